@@ -1,0 +1,1 @@
+"""Training and the batch runner, on MONAI's ignite engines."""

@@ -1,0 +1,62 @@
+"""The errors that are addressed to users, and how they reach the terminal."""
+
+from __future__ import annotations
+
+import sys
+from types import TracebackType
+
+__all__ = ["AwnetError", "InputError", "NotForThisTask", "UsageError", "cause_of", "describe", "report_errors_briefly"]
+
+
+class AwnetError(Exception):
+    """A fault that one line explains, with no traceback."""
+
+    exit_status = 1
+
+
+class UsageError(AwnetError):
+    """The call was wrong: a missing folder, an unknown setting, a device that is absent."""
+
+    exit_status = 2
+
+
+class InputError(AwnetError):
+    """A file is damaged, ambiguous or past a limit."""
+
+
+class NotForThisTask(InputError):
+    """A file is sound, but is not an image for this task. Its case is ``skipped``."""
+
+
+def cause_of(error: BaseException) -> BaseException:
+    """Return our error from inside the ``RuntimeError`` layers that MONAI adds, or else the innermost one."""
+    while not isinstance(error, AwnetError) and error.__cause__ is not None:
+        error = error.__cause__
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """One line that gives the cause of any error."""
+    cause = cause_of(error)
+    if isinstance(cause, MemoryError) or "allocate" in str(cause):
+        return "there is not enough memory for it"
+    if isinstance(cause, OSError):
+        return f"cannot be read: {cause.strerror or cause}"
+    text = " ".join(str(cause).split())
+    return text if isinstance(cause, AwnetError) else f"{type(cause).__name__}: {text}"
+
+
+def report_errors_briefly() -> None:
+    """Make an uncaught :class:`AwnetError` end the program with one line and its exit status."""
+    sys.excepthook = _report
+
+
+def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+    cause = cause_of(error)
+    if isinstance(cause, AwnetError):
+        print(f"awnet: {cause}", file=sys.stderr)
+        sys.exit(cause.exit_status)
+    if isinstance(cause, KeyboardInterrupt):
+        print("awnet: interrupted. The same command carries on from here.", file=sys.stderr)
+        sys.exit(130)
+    sys.__excepthook__(kind, error, traceback)

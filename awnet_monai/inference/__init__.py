@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: overlap averaging, the dense CRF and precision."""

@@ -1,0 +1,1 @@
+"""Finding cases, reading and writing."""

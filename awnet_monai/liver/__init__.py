@@ -1,0 +1,1 @@
+"""What is particular to label-free segmentation of MRI volumes."""

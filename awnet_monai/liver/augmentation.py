@@ -1,0 +1,80 @@
+"""Training volumes that look as if they came from other patients and other scanners."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import RandomizableTransform
+from torch.nn import functional
+
+from awnet_monai.inference.separable import blur, resize
+
+__all__ = ["RandContrastd", "RandWarpd"]
+
+Sample = dict[str, Any]
+
+
+class RandWarpd(RandomizableTransform):
+    """Turn, scale, shift and bend every tensor of a sample in one resampling, onto a grid of at most ``size``.
+
+    Sizes are rounded to a multiple of 8, because torch prepares its kernels anew for each shape.
+
+    Args:
+        size: the largest output. A larger volume is cropped at random.
+        degrees: the greatest turn about the last axis.
+        scale: the greatest change of scale, as a fraction. The last axis, where slice steps vary, gets double.
+        bend: the standard deviation of the smooth displacement, as a fraction of the volume's size.
+    """
+
+    def __init__(self, size: Sequence[int], degrees: float = 12, scale: float = 0.14, bend: float = 0.025) -> None:
+        super().__init__()
+        self.size, self.degrees, self.scale, self.bend = size, degrees, scale, bend
+
+    def __call__(self, data: Sample) -> Sample:
+        shape = np.array(data["image"].shape[1:])
+        size = np.minimum(self.size, np.maximum(np.round(shape / 8).astype(int) * 8, 8))
+        angle = np.radians(self.R.uniform(-self.degrees, self.degrees))
+        linear = np.eye(3)
+        linear[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+        linear[2, :2] = self.R.normal(0, 0.03, 2)
+        linear *= np.exp(self.scale * (self.R.uniform(-0.7, 0.7) + self.R.uniform(-1, 1, 3) * (0.6, 0.6, 1.6)))
+        slack = np.maximum(shape - size, 0) / shape + (0.06, 0.06, 0.2)
+        # Where 5 × 5 × 5 control points fall, between -1 and 1, as grid_sample wants. Those of a warp that only
+        # turns and scales lie on a lattice, which linear interpolation fills in exactly.
+        lattice = np.stack(np.meshgrid(*(np.linspace(-half, half, 5) for half in (size - 1) / 2), indexing="ij"), -1)
+        points = lattice @ linear.T * 2 / shape + self.R.uniform(-slack, slack)
+        points += self.R.normal(0, 2 * self.bend, points.shape)
+        coarse = torch.from_numpy(points[..., ::-1].astype(np.float32)).permute(3, 0, 1, 2)[None]
+        grid = functional.interpolate(coarse, size.tolist(), mode="trilinear", align_corners=True)
+        stacked = torch.cat(list(data.values()))[None]
+        warped = functional.grid_sample(stacked, grid.permute(0, 2, 3, 4, 1), align_corners=False)[0]
+        return dict(zip(data, warped.split([len(value) for value in data.values()]), strict=True))
+
+
+class RandContrastd(RandomizableTransform):
+    """Vary the coil's bias field, gamma, sharpness and noise of ``image``, which stays 0 outside the body.
+
+    Args:
+        prob: how often.
+        strength: scales every change.
+    """
+
+    def __init__(self, prob: float, strength: float = 1.0) -> None:
+        super().__init__(prob)
+        self.strength = strength
+
+    def __call__(self, data: Sample) -> Sample:
+        if self.R.rand() >= self.prob:
+            return data
+        image = data["image"]
+        inside = image > 0
+        if self.R.rand() < 0.25:
+            image = blur(image, (self.strength * self.R.uniform(0, (0.8, 0.8, 0.4))).tolist())
+        field = torch.from_numpy(self.R.normal(0, self.strength * self.R.uniform(0, 0.2), (4, 4, 3))).float()
+        image = image ** np.exp(self.R.normal(0, 0.22 * self.strength)) * resize(field, image.shape[1:]).exp()
+        generator = torch.Generator().manual_seed(self.R.randint(2**31))
+        noise = torch.randn(image.shape, generator=generator) * self.strength * self.R.uniform(0, 0.03)
+        return {**data, "image": (image + noise).clamp(0, 1) * inside}

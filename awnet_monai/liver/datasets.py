@@ -1,0 +1,87 @@
+"""Scans to train on or to score: a plain folder, images/ + labels/, the CHAOS layout, or a data list."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from awnet_monai.errors import InputError, NotForThisTask, UsageError
+from awnet_monai.io.cases import Case, find_volumes
+from awnet_monai.io.files import LABEL_ENDINGS, Companions, existing, stem, walk
+from awnet_monai.io.splits import choose_split, require_labels
+from awnet_monai.io.volume_files import VOLUME_SUFFIXES
+
+__all__ = ["labelled_scans", "reference_scan", "unlabelled_scans"]
+
+_CHAOS = re.compile(r"/(\d+)/(?:T1DUAL/DICOM_anon/(InPhase|OutPhase)|(T2SPIR)/DICOM_anon)$")
+_CHAOS_SEQUENCES = ("InPhase", "OutPhase", "T2SPIR")
+_CHAOS_TEST_SUBJECTS = ("15", "21", "34", "38", "39")
+_CHAOS_LIVER = [63]
+
+
+def unlabelled_scans(dataset_dir: str | Path | None, sequence: str = "InPhase", but: str | Path | None = None) -> list[Case]:
+    """The training split with no word of any label, and without the file ``but``, which is the reference's label."""
+    cases = [case for case in _scans(dataset_dir, sequence) if but is None or case["path"] != existing(but)]
+    kept = ("image", "path", "input", "series")
+    return [{key: case[key] for key in kept} for case in _sound(choose_split(cases, "train", 0, 0))]
+
+
+def labelled_scans(dataset_dir: str | Path | None, split: str, sequence: str = "InPhase") -> list[Case]:
+    """A split's cases, each with its ``label``. ``sequence`` chooses among CHAOS's InPhase, OutPhase and T2SPIR."""
+    return require_labels(_sound(choose_split(_scans(dataset_dir, sequence), split, 0, 0)))
+
+
+def reference_scan(reference: str | Path, label: str | Path | None, sequence: str = "InPhase") -> Case:
+    """The one labelled scan that names the clusters. A CHAOS subject's folder needs no ``label``."""
+    cases = _sound(_scans(existing(reference, "reference"), sequence))
+    if len(cases) > 1:
+        raise UsageError(f"the reference must be one scan, but {reference} holds {len(cases)}")
+    if label is None and not cases[0].get("label"):
+        raise UsageError(f"set reference_label to the label of {reference}")
+    return {**cases[0], "label": existing(label or cases[0]["label"], "reference_label")}
+
+
+def _scans(dataset_dir: str | Path | None, sequence: str) -> list[Case]:
+    if sequence not in _CHAOS_SEQUENCES:
+        raise UsageError(f"sequence must be one of {', '.join(_CHAOS_SEQUENCES)}, not {sequence!r}")
+    root = existing(dataset_dir)
+    paired = (root / "images").is_dir() and (root / "labels").is_dir()
+    found = find_volumes(root / "images" if paired else root)
+    cases = [{"split": None, **case} for case in found if not isinstance(case.get("fault"), NotForThisTask)]
+    if paired:
+        cases = _pair(cases, root / "labels")
+    elif root.is_dir() and any(_CHAOS.search(case["path"].as_posix()) for case in cases):
+        cases = _chaos(cases, sequence)
+    if not cases:
+        raise InputError(f"{root}: no scans here. Expected DICOM series, NIfTI, NRRD or MetaImage")
+    return cases
+
+
+def _pair(cases: list[Case], folder: Path) -> list[Case]:
+    candidates: list[Path] = []
+    for parent, files in walk(folder):
+        volumes = [file for file in files if file.name.lower().endswith(VOLUME_SUFFIXES)]
+        candidates += volumes or [parent] * (bool(files) and parent != folder)
+    labels = Companions(candidates, folder)
+    for case in cases:
+        name = (Path(case["input"]).parent / stem(case["path"])).as_posix()
+        case["label"] = labels.find(*(name + ending for ending in LABEL_ENDINGS))
+    return cases
+
+
+def _chaos(cases: list[Case], sequence: str) -> list[Case]:
+    chosen = []
+    for case in cases:
+        series = case["path"] if case["path"].is_dir() else case["path"].parent  # a damaged slice is its own case
+        if (match := _CHAOS.search(series.as_posix())) and sequence in match.groups():
+            ground = series.parents[1 if match[2] else 0] / "Ground"
+            split = "test" if match[1] in _CHAOS_TEST_SUBJECTS else "train"
+            chosen.append({**case, "label": ground if ground.is_dir() else None, "label_values": _CHAOS_LIVER, "split": split})
+    return chosen
+
+
+def _sound(cases: list[Case]) -> list[Case]:
+    for case in cases:
+        if "fault" in case:
+            raise InputError(f"{case['path']}: {case['fault']}")
+    return cases

@@ -1,0 +1,32 @@
+"""Binary morphology on volumes whose last axis crosses the axial slices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+__all__ = ["ball", "fill_slices", "largest_component"]
+
+_IN_PLANE = ndimage.generate_binary_structure(2, 1)[..., None] & np.array([False, True, False])
+
+
+def largest_component(mask: np.ndarray) -> np.ndarray:
+    """The largest face-connected piece. An empty mask stays empty."""
+    pieces, count = ndimage.label(mask)
+    return pieces == np.bincount(pieces[mask]).argmax() if count > 1 else mask
+
+
+def fill_slices(mask: np.ndarray) -> np.ndarray:
+    """Fill what each axial slice encloses, such as vessels in an organ or lungs in the body."""
+    gaps, count = ndimage.label(~mask, _IN_PLANE)
+    enclosed = np.ones(count + 1, bool)
+    enclosed[gaps[[0, -1]]] = enclosed[gaps[:, [0, -1]]] = False
+    return mask | enclosed[gaps]
+
+
+def ball(radius_mm: float, spacing: Sequence[float]) -> np.ndarray:
+    """A structuring element that is round in millimetres."""
+    axes = [np.arange(-(radius_mm // step), radius_mm // step + 1) * step for step in spacing]
+    return np.linalg.norm(np.meshgrid(*axes, indexing="ij"), axis=0) <= radius_mm

@@ -1,0 +1,1 @@
+"""The soft N-cut loss and the training objectives."""

@@ -1,0 +1,1 @@
+"""The two Attention W-Nets and their blocks."""

@@ -1,0 +1,120 @@
+"""Training patches that look as if they came from other cameras and other eyes.
+
+They work on the output of ``local_contrast``: background 0, unit spread, vessels negative.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from monai.transforms import RandomizableTransform
+
+__all__ = ["RandAppearanced", "RandLesionsd", "RandPatchd"]
+
+Sample = dict[str, Any]
+
+
+class RandPatchd(RandomizableTransform):
+    """Cut a square of ``image`` and ``label`` at a random place in the field of view, angle, handedness and zoom.
+
+    It reads only the pixels that it needs, where MONAI's affine transforms would convert the whole photo first.
+
+    Args:
+        size: the square's side.
+        zoom: the range of magnification. Half of the patches stay within 15% of the working scale.
+    """
+
+    def __init__(self, size: int, zoom: Sequence[float]) -> None:
+        super().__init__()
+        self.size, self.zoom = size, zoom
+
+    def __call__(self, data: Sample) -> Sample:
+        image, label = _pixels(data["image"]), _pixels(data["label"])
+        for _ in range(10):
+            centre = self.R.uniform((0, 0), image.shape[1::-1])
+            if image[int(centre[1]), int(centre[0])].any():
+                break
+        zoom = np.exp(self.R.uniform(*np.log(self.zoom if self.R.rand() < 0.5 else (0.87, 1.15))))
+        # Shrinking is left to an area resize, which does not alias.
+        side = max(self.size, round(self.size / zoom))
+        angle, stretch = self.R.uniform(0, 2 * np.pi), np.exp(self.R.uniform(-0.08, 0.08))
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = turn * [self.R.choice((-1, 1)) * stretch, 1 / stretch] * self.size / zoom / side
+        matrix = np.column_stack([linear, centre - linear @ [side / 2, side / 2]])
+
+        def cut(array: np.ndarray, interpolation: int) -> torch.Tensor:
+            patch = cv2.warpAffine(array, matrix, (side, side), flags=interpolation | cv2.WARP_INVERSE_MAP)
+            return _tensor(cv2.resize(patch, (self.size, self.size), interpolation=cv2.INTER_AREA))
+
+        return {"image": cut(image, cv2.INTER_CUBIC), "label": cut(label, cv2.INTER_LINEAR)}
+
+
+class RandLesionsd(RandomizableTransform):
+    """Paint blots that are not vessels: dark like haemorrhages, or bright like exudates and drusen."""
+
+    def __call__(self, data: Sample) -> Sample:
+        if self.R.rand() >= self.prob:
+            return data
+        image = _pixels(data["image"])
+        size = image.shape[0]
+        blots = np.zeros((size, size), np.float32)
+        bright, scale = self.R.rand() < 0.55, np.exp(self.R.uniform(np.log(2), np.log(14)))
+        centre = self.R.uniform(0, size, 2)
+        for _ in range(self.R.randint(1, 2 + int(50 / scale))):
+            x, y = centre + self.R.normal(0, size / 5, 2)
+            axes = scale * self.R.uniform(1, 2.5) * self.R.uniform(0.7, 1.3, 2)
+            cv2.ellipse(blots, ((x, y), tuple(axes), self.R.uniform(0, 180)), self.R.uniform(0.5, 1), -1)
+        ragged = 1 + 0.3 * _smooth_noise(self.R, size, 20)
+        blots = cv2.GaussianBlur(blots * ragged, (0, 0), self.R.uniform(0.6, 1 + scale / 5))
+        colour = self.R.uniform((0.2, 1, 0.1), (0.8, 1, 0.9)) * self.R.uniform(1.5, 6 if bright else 4.5)
+        paint = blots[..., None] * colour.astype(np.float32) * image.any(2, keepdims=True)
+        return {**data, "image": _tensor(image + paint if bright else image - paint)}
+
+
+class RandAppearanced(RandomizableTransform):
+    """Vary colour balance (grey included), contrast, shading, focus, noise and JPEG quality."""
+
+    def __call__(self, data: Sample) -> Sample:
+        if self.R.rand() >= self.prob:
+            return data
+        image = _pixels(data["image"])
+        size, inside = image.shape[0], image.any(2, keepdims=True)
+        if self.R.rand() < 0.25:
+            image = cv2.GaussianBlur(image, (0, 0), self.R.uniform(0.4, 1.4))
+        elif self.R.rand() < 0.2:
+            image = image + self.R.uniform(0.3, 1.2) * (image - cv2.GaussianBlur(image, (0, 0), 1.5))
+        if self.R.rand() < 0.35:
+            noise = self.R.standard_normal((size, size, 3)).astype(np.float32)
+            image = image + self.R.uniform(0.05, 0.45) * cv2.GaussianBlur(noise, (0, 0), self.R.uniform(0.3, 0.9))
+        if self.R.rand() < 0.12:
+            weights = self.R.dirichlet((0.7, 3, 0.3))
+            mixing = np.tile(weights / (weights @ [0.5, 1, 0.6]), (3, 1))
+        else:
+            mixing = np.diag(np.exp(self.R.normal(0, (0.45, 0.05, 0.45))))
+            mixing[::2, 1] = self.R.normal(0.05, 0.15, 2)
+        gain = np.exp(self.R.normal(0, 0.22) + 0.2 * _smooth_noise(self.R, size, 3))
+        shading = self.R.uniform(0, 0.35) * _smooth_noise(self.R, size, self.R.randint(3, 10))
+        image = cv2.transform(image, mixing) * gain[..., None] + shading[..., None]
+        if self.R.rand() < 0.15:
+            levels = self.R.uniform(4, 10)
+            quality = [cv2.IMWRITE_JPEG_QUALITY, self.R.randint(50, 95)]
+            _, encoded = cv2.imencode(".jpg", np.clip(image[..., ::-1] * levels + 128.5, 0, 255).astype(np.uint8), quality)
+            image = (np.float32(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)) - 128) / levels
+        return {**data, "image": _tensor(np.clip(image, -8, 8) * inside)}
+
+
+def _smooth_noise(random: np.random.RandomState, size: int, cells: int) -> np.ndarray:
+    coarse = random.standard_normal((cells, cells)).astype(np.float32)
+    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+
+
+def _pixels(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.permute(1, 2, 0).numpy()
+
+
+def _tensor(pixels: np.ndarray) -> torch.Tensor:
+    return torch.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1).float()

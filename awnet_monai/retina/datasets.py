@@ -1,0 +1,95 @@
+"""Labelled photos: the public data sets as distributed, an images/ + labels/ folder, or a data list."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+from awnet_monai.errors import InputError
+from awnet_monai.io.cases import name_inputs
+from awnet_monai.io.datalist import read_datalist
+from awnet_monai.io.files import LABEL_ENDINGS, Companions, existing, stem, walk
+from awnet_monai.io.photos import is_photo_file
+from awnet_monai.io.splits import choose_split, require_labels
+
+__all__ = ["labelled_photos"]
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """A public data set: a pattern for its photos' paths, and templates for the names of their companions."""
+
+    name: str
+    photo: str
+    label: str
+    fov: str | None
+    is_training: Callable[[int], bool] | None
+
+
+_LAYOUTS = (
+    _Layout("CHASE-DB1", r"/(Image_(\d\d)[LR])\.jpg", "{0}_1stHO", None, lambda number: number <= 10),
+    _Layout("HRF", r"/images/((\d\d)_(?:h|g|dr))\.jpg", "{0}", "{0}_mask", lambda number: number <= 6),
+    _Layout("DRIVE", r"/images/((\d\d)_(?:training|test))\.tif", "{1}_manual1", "{0}_mask", lambda number: number > 20),
+    _Layout("STARE", r"/(im(\d{4}))\.ppm(?:\.gz)?", "{0}.ah", None, None),
+)
+
+
+def labelled_photos(
+    dataset_dir: str | Path | list[str | Path] | None, split: str, val_fraction: float = 0.0, seed: int = 0
+) -> list[dict[str, Any]]:
+    """List a split's cases, each with ``image``, ``label`` and, where the data set has one, ``fov``.
+
+    Args:
+        dataset_dir: a data list, a folder that holds data sets at any depth, or a list of either.
+        split: ``train``, ``validation``, ``test`` or ``all``.
+        val_fraction: the share of training photos held out for validation.
+        seed: decides which those are.
+    """
+    cases: list[dict[str, Any]] = []
+    roots = []
+    for entry in dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]:
+        root = existing(entry)
+        cases += read_datalist(root) if root.is_file() else _search(root)
+        roots.append(root if root.is_dir() else root.parent)
+    if not cases:
+        raise InputError(
+            f"{dataset_dir}: no labelled photos. Expected images/ beside labels/, CHASE-DB1, HRF, DRIVE or STARE"
+        )
+    return require_labels(choose_split(name_inputs(cases, Path(commonpath(roots))), split, val_fraction, seed))
+
+
+def _search(root: Path) -> Iterator[dict[str, Any]]:
+    folders = {folder: [file for file in files if is_photo_file(file)] for folder, files in walk(root)}
+
+    def below(top: Path) -> list[Path]:
+        return [file for folder, files in folders.items() if folder.is_relative_to(top) for file in files]
+
+    plain = [folder for folder in folders if folder.name == "images" and folder.with_name("labels") in folders]
+    for images in plain:
+        labels, fovs = (Companions(below(images.with_name(n)), images.with_name(n)) for n in ("labels", "fov"))
+        for photo in below(images):
+            name = (photo.parent.relative_to(images) / stem(photo)).as_posix()
+            label = labels.find(*(name + ending for ending in LABEL_ENDINGS))
+            yield {"image": photo, "label": label, "fov": fovs.find(name, f"{name}_mask"), "split": None}
+
+    for layout in _LAYOUTS:
+        for folder, files in folders.items():
+            pattern = re.compile(layout.photo + "$", re.IGNORECASE)
+            matches = {file: match for file in files if (match := pattern.search(file.as_posix()))}
+            if not matches or any(folder.is_relative_to(images.parent) for images in plain):
+                continue
+            top = folder if layout.name == "CHASE-DB1" and any("1stHO" in f.name for f in files) else folder.parent
+            companions = Companions(file for file in below(top) if file not in matches)
+            for photo, match in matches.items():
+                trained = layout.is_training and layout.is_training(int(match[2]))
+                yield {
+                    "image": photo,
+                    "label": companions.find(layout.label.format(*match.groups())),
+                    "fov": layout.fov and companions.find(layout.fov.format(*match.groups())),
+                    "split": None if trained is None else "train" if trained else "test",
+                    "collection": layout.name,
+                }
