@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from awnet_monai.engines import processes
+from awnet_monai.errors import InputError, UsageError
 from awnet_monai.io.atomic import atomic
 from awnet_monai.io.weights import keep_aside, load_weights, read_description, save_model
 
@@ -32,14 +33,24 @@ def load_network(kind: type[nn.Module], weights: str | Path) -> nn.Module:
     """
     network = kind(**read_description(weights, kind.__name__)["arguments"])
     load_weights(network, weights)
+    network.register_load_state_dict_post_hook(_insist_on_all)
     return network.eval()
 
 
-def start_from(network: nn.Module, weights: str | Path | None, seed: int) -> nn.Module:
-    """Give ``network`` the saved ``weights``, or with None, random ones that depend on ``seed`` alone."""
+def _insist_on_all(network: nn.Module, keys: Any) -> None:
+    """MONAI Label reloads the file with ``strict=False``, which would let another network's weights pass."""
+    if strangers := [*keys.missing_keys, *keys.unexpected_keys]:
+        raise InputError(f"these weights do not fit the network: {len(strangers)} differ, such as {strangers[0]}")
+
+
+def start_from(network: nn.Module, weights: str | Path | None = None, seed: int = 0) -> nn.Module:
+    """The network saved as ``weights``, in its own shape. With None, ``network`` with weights drawn from ``seed``."""
     if weights is not None:
-        load_weights(network, weights)
-        return network
+        saved: Any = load_network(type(network), weights)
+        for name in ("in_channels", "out_channels"):
+            if (has := saved.arguments[name]) != (needs := network.arguments[name]):  # type: ignore[index]
+                raise UsageError(f"{weights}: these weights have {has} {name}, and this training needs {needs}")
+        return saved  # type: ignore[no-any-return]
     torch.manual_seed(seed)
     for module in network.modules():
         if hasattr(module, "reset_parameters"):

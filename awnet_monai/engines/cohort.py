@@ -24,6 +24,7 @@ from awnet_monai.io.cases import Case
 from awnet_monai.io.fingerprint import fingerprint
 from awnet_monai.io.outputs import Output
 from awnet_monai.io.results import RESULTS, write_results
+from awnet_monai.report.page import Report
 
 __all__ = ["CohortRunner", "Scorer"]
 
@@ -54,6 +55,7 @@ class CohortRunner(Evaluator):
         pipeline: from a case to its mask.
         outputs: the files to write for each case.
         output_dir: where.
+        report: writes a page of the results.
         workers: cases in hand at once. They share torch's threads, so one is decoded while another is in the network.
     """
 
@@ -63,13 +65,14 @@ class CohortRunner(Evaluator):
         pipeline: Pipeline,
         outputs: Sequence[Output],
         output_dir: str | Path,
+        report: Report | None = None,
         workers: int = 2,
     ) -> None:
         if not isinstance(workers, int) or workers < 1:
             raise UsageError(f"workers must be a whole number from 1 up, not {workers!r}")
         super().__init__(device=pipeline.device, val_data_loader=[], decollate=False)
         self.dataset, self.pipeline, self.outputs, self.workers = dataset, pipeline, outputs, workers
-        self.output_dir = Path(str(output_dir)).expanduser()
+        self.output_dir, self.report = Path(str(output_dir)).expanduser(), report
 
     def run(self, cases: list[Case] | None = None, scorer: Scorer | None = None) -> None:  # type: ignore[override]
         """Run ``cases``, or else the dataset's. Raises at the end if any failed, or if there was none to run."""
@@ -91,8 +94,11 @@ class CohortRunner(Evaluator):
         if first:
             rows = [row for _, row in sorted({at: row for rows, _, _ in shares for at, row in rows.items()}.items())]
             write_results(rows, self.output_dir)
+            table = ""
             if scorer and (scores := [score for _, scores, _ in shares for score in scores]):
-                print(scorer.summarise(scores, sum(counts for _, _, counts in shares), self.output_dir))
+                print(table := scorer.summarise(scores, sum(counts for _, _, counts in shares), self.output_dir))
+            if self.report:
+                self.report(rows, table, self.output_dir)
             self._conclude(rows, reused)
 
     def _plan(self, cases: list[Case]) -> tuple[dict[int, Row], list[tuple[int, Case, ledger.Entry]]]:
@@ -102,6 +108,7 @@ class CohortRunner(Evaluator):
         settings = fingerprint(__version__, self.pipeline.fingerprint(), self.outputs, self._scorer)
         stamps = [fingerprint(settings, case["image"], case.get("fov"), case.get("label")) for case in sound.values()]
         endings, own = [output.ending for output in self.outputs], [RESULTS, *getattr(self._scorer, "files", ())]
+        own += [self.report.name] if self.report else []
         entries = ledger.claim(self.output_dir, list(sound.values()), stamps, endings, own)
         pending = []
         for (at, case), entry in zip(sound.items(), entries, strict=True):
@@ -170,7 +177,8 @@ class CohortRunner(Evaluator):
             for row in [row for row in rows if row["status"] == status][:_FAULTS_SHOWN]:
                 print(f"{status}: {row['input']} {row['series']}".rstrip() + f": {row['message']}", file=sys.stderr)
         tally = ", ".join(f"{counts[status]} {status}" for status in ("ok", "doubtful", "failed", "skipped"))
-        summary = f"{tally}{f' ({reused} done earlier)' if reused else ''}. See {self.output_dir / RESULTS}"
+        page = self.output_dir / (self.report.name if self.report else RESULTS)
+        summary = f"{tally}{f' ({reused} done earlier)' if reused else ''}. See {page}"
         if counts["skipped"] == len(rows):
             raise AwnetError(f"the input holds no image for this task: {summary}")
         if counts["failed"]:

@@ -50,7 +50,6 @@ class Trainer(monai.engines.Trainer):
         val_interval: see ``validator``.
         settle_batches: before validation and at the end, BatchNorm's statistics are measured anew on this many
             batches, or on an epoch's if that is fewer. The running ones are noisy when batches are small.
-        recipe: any further settings whose change makes this another run.
         handlers: MONAI or ignite handlers.
         precision: ``auto``, ``float32`` or ``bfloat16``.
         num_workers: processes that prepare batches.
@@ -73,7 +72,6 @@ class Trainer(monai.engines.Trainer):
         validator: Validator | None = None,
         val_interval: int = 1,
         settle_batches: int = 0,
-        recipe: object = None,
         handlers: Sequence[Any] | None = None,
         precision: str = "auto",
         num_workers: int = 0,
@@ -86,7 +84,7 @@ class Trainer(monai.engines.Trainer):
         super().__init__(device, max_epochs, [], epoch_length, handlers=handlers, decollate=False)
         self.network, self.objective, self.dataset, self.batch_size = network, objective, dataset, batch_size
         self.schedule, self.checkpoint, self.weight_decay = schedule, Path(checkpoint), weight_decay
-        self.validator, self.val_interval, self.recipe = validator, val_interval, recipe
+        self.validator, self.val_interval = validator, val_interval
         self.precision, self.num_workers, self.seed = precision, num_workers, seed
         self.settle_batches = min(settle_batches, epoch_length)
         self._best: dict[str, Any] | None = None
@@ -107,8 +105,9 @@ class Trainer(monai.engines.Trainer):
 
     def _start(self) -> None:
         state = self.state
-        recipe = (state.epoch_length, self.batch_size, self.schedule, self.weight_decay, self.seed, self.recipe)
-        self._run_id = fingerprint(self._weights(), list(self.dataset.data), recipe)
+        recipe = (state.epoch_length, self.batch_size, self.schedule, self.weight_decay, self.seed, self.network.arguments)
+        transforms = (self.dataset.prepare, self.dataset.transform)
+        self._run_id = fingerprint(self._weights(), list(self.dataset.data), transforms, self.objective, recipe)
         lay_out(self.network.to(state.device))
         self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=self.weight_decay, fused=True)
         if saved := processes.from_first(self._resumable() if processes.rank() == 0 else None):

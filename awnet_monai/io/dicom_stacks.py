@@ -18,7 +18,7 @@ from awnet_monai.io.volume_files import LPS_TO_RAS
 
 __all__ = ["Stack", "find_stacks", "group"]
 
-_FEWEST_SLICES = 3
+_FEWEST_SLICES = 4
 _SAME_PLACE_MM = 0.01
 _JITTER = 0.1  # of the step between slices
 
@@ -164,7 +164,8 @@ def _resolve_repeats(stack: Stack, places: list[list[Frame]]) -> list[Stack]:
     repeated = [frame for place in places if len(place) > 1 for frame in place]
     check_size((repeated[0].columns, repeated[0].rows, repeated[0].frame_count))
     digests = {frame: hashlib.sha1(pixels.tobytes()).digest() for frame, pixels in _pixels(repeated)}
-    differing = [place for place in places if len({digests.get(frame) for frame in place}) > 1]
+    # Two frames of one file are not a copy, however alike.
+    differing = [place for place in places if len({(frame.index, digests.get(frame)) for frame in place}) > 1]
     if not differing:
         return [stack]
     places = [list({(f.instance, f.index, digests.get(f)): f for f in place}.values()) for place in places]

@@ -29,4 +29,6 @@ def _describe(part: object) -> object:
         return [part.name, status and status.st_size, status and status.st_mtime_ns]
     if isinstance(part, Stack):
         return [(frame.path, frame.index) for frame in part.frames]
-    return getattr(part, "__qualname__", None) or [type(part).__name__, getattr(part, "__dict__", None)]
+    # What is private, and a random transform's generator, are state and not settings.
+    settings = {key: value for key, value in getattr(part, "__dict__", {}).items() if key[0] != "_" and key != "R"}
+    return getattr(part, "__qualname__", None) or [type(part).__name__, settings]

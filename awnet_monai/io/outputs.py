@@ -44,7 +44,7 @@ class PhotoOutput(_ArrayOutput):
     def __call__(self, data: Mapping[str, Any], path: Path) -> None:
         array = data[self.column]
         if path.suffix == ".dcm":
-            write_seg(array[None], data["path"], self.segment, path)
+            write_seg(array[None], data["source"], self.segment, path)
         elif array.dtype == bool:
             write_picture(array.view(np.uint8) * np.uint8(255), path)
         else:

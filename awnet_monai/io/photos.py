@@ -9,11 +9,11 @@ import numpy as np
 import pydicom
 
 from awnet_monai.errors import InputError, describe
-from awnet_monai.io.dicom_frames import decode, is_dicom, read_dataset
+from awnet_monai.io.dicom_frames import decode, is_dicom, read_dataset, read_frames
 from awnet_monai.io.limits import check_size
 from awnet_monai.io.pictures import PICTURE_SUFFIXES, read_picture
 
-__all__ = ["is_photo_file", "read_photo", "read_photo_mask"]
+__all__ = ["is_photo_file", "read_photo", "read_photo_mask", "read_pixel_size"]
 
 PhotoSource = str | Path | np.ndarray
 
@@ -52,6 +52,14 @@ def read_photo_mask(source: PhotoSource, shape: Sequence[int]) -> np.ndarray:
     if low == high:  # DRIVE's black is 3
         return np.full(brightness.shape, high == 1 or high > 127)
     return brightness > (low + high) / 2
+
+
+def read_pixel_size(source: PhotoSource) -> float | None:
+    """The side of a DICOM photo's pixels in micrometres, if its header gives it and they are square."""
+    if isinstance(source, np.ndarray) or not is_dicom(Path(source)):
+        return None
+    spacing = read_frames(Path(source))[0].spacing
+    return 1000 * spacing[0] if spacing and spacing[0] > 0 and abs(spacing[1] / spacing[0] - 1) < 0.01 else None
 
 
 def _read_dicom(path: Path) -> np.ndarray:

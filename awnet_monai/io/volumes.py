@@ -12,11 +12,12 @@ from awnet_monai.errors import InputError, describe
 from awnet_monai.io.cases import VolumeSource, find_volumes
 from awnet_monai.io.dicom_stacks import Stack
 from awnet_monai.io.files import Companions, stem
+from awnet_monai.io.limits import check_size
 from awnet_monai.io.photos import read_photo
 from awnet_monai.io.pictures import PICTURE_SUFFIXES
 from awnet_monai.io.volume_files import Volume, VolumeFile
 
-__all__ = ["one_volume", "read_volume", "read_volume_label"]
+__all__ = ["one_volume", "read_volume", "read_volume_label", "volume_from_array"]
 
 
 def one_volume(path: str | Path) -> VolumeSource:
@@ -30,6 +31,14 @@ def one_volume(path: str | Path) -> VolumeSource:
         raise InputError(f"{path}: {cases[0]['fault'] if cases else 'there is no volume here'}")
     source: VolumeSource = usable[0]["image"]
     return source
+
+
+def volume_from_array(array: np.ndarray, affine: np.ndarray) -> Volume:
+    """A volume that the caller has in memory."""
+    if array.ndim != 3 or np.shape(affine) != (4, 4):
+        raise InputError(f"a volume has three axes and a 4×4 affine, not {array.shape} and {np.shape(affine)}")
+    check_size(array.shape)
+    return Volume(np.asarray(array, np.float32), np.array(affine, np.float64))
 
 
 def read_volume(source: VolumeSource | Volume | str | Path) -> Volume:

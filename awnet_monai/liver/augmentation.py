@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from awnet_monai.inference.separable import blur, resize
 
-__all__ = ["RandContrastd", "RandWarpd"]
+__all__ = ["RandContrastd", "RandRemapd", "RandWarpd"]
 
 Sample = dict[str, Any]
 
@@ -52,6 +52,33 @@ class RandWarpd(RandomizableTransform):
         stacked = torch.cat(list(data.values()))[None]
         warped = functional.grid_sample(stacked, grid.permute(0, 2, 3, 4, 1), align_corners=False)[0]
         return dict(zip(data, warped.split([len(value) for value in data.values()]), strict=True))
+
+
+class RandRemapd(RandomizableTransform):
+    """Imitate another sequence: give each brightness of ``image`` a new one, in no particular order.
+
+    The organ, as ``label`` marks it, is shifted on its own, since it may be darker or brighter than tissue that it
+    matched before. So the network has to go by shape and place.
+    """
+
+    def __call__(self, data: Sample) -> Sample:
+        if self.R.rand() >= self.prob:
+            return data
+        image, organ = data["image"], data["label"]
+        inside, knots = image > 0, np.linspace(0, 1, 7)
+        knots[1:-1] += self.R.uniform(-0.07, 0.07, 5)
+        levels = self.R.uniform(0.05, 1, 7)
+        if self.R.rand() < 0.6:  # as in T2 with fat suppressed: air and fat are dark, and what was dim is bright
+            levels = self.R.uniform((0, 0.1, 0.3, 0.15, 0.1, 0.05, 0.03), (0.15, 1, 1, 0.6, 0.5, 0.4, 0.35))
+        # Noise and the coil's field would otherwise come out as texture, the steeper the curve the more.
+        smooth = blur(image, (0.5, 0.5, 0))
+        remapped = torch.from_numpy(np.interp(smooth.numpy(), knots, levels)).float()
+        if self.R.rand() < 0.75:
+            typical = (image * organ).sum() / organ.sum().clamp(min=1)
+            level = self.R.uniform(0.12, 0.55) if self.R.rand() < 0.7 else self.R.uniform(0.1, 0.9)
+            own = level + (image - typical) * self.R.uniform(-1.5, 1) * level
+            remapped = torch.lerp(remapped, own, organ)
+        return {**data, "image": remapped.clamp(1e-3, 1) * inside}
 
 
 class RandContrastd(RandomizableTransform):

@@ -26,6 +26,7 @@ from awnet_monai.io.fingerprint import fingerprint
 from awnet_monai.io.outputs import VolumeOutput
 from awnet_monai.liver.morphology import largest_component
 from awnet_monai.liver.postprocessing import MergeClustersd
+from awnet_monai.liver.transfer import carry_mask
 
 __all__ = ["Discovery", "name_clusters"]
 
@@ -61,6 +62,8 @@ class Discovery:
         publish: saves weights.
         reference: gives the one labelled scan.
         clusters: the organ's cluster numbers, if the user has chosen them. They win over ``reference``.
+        companions: lists scans in other contrasts. Each takes the mask of the scan with the same ``subject``.
+        companion_refinement: from a mask so carried over to their own ``mask``.
     """
 
     def __init__(
@@ -72,9 +75,12 @@ class Discovery:
         publish: Publisher,
         reference: Callable[[], Case] | None = None,
         clusters: int | Sequence[int] | None = None,
+        companions: Callable[[], list[Case]] = list,
+        companion_refinement: Sequence[Callable[[Case], Case]] = (),
     ) -> None:
         self.trainer, self.preprocessing, self.inferer = trainer, preprocessing, inferer
         self.refinement, self.publish, self.reference = refinement, publish, reference
+        self.companions, self.companion_refinement = companions, companion_refinement
         self.given = None if clusters is None else np.ravel(clusters).tolist()
 
     @cached_property
@@ -83,7 +89,9 @@ class Discovery:
         count = self.trainer.network.arguments["out_channels"]  # type: ignore[index]
         if self.given is not None and not (self.given and set(self.given) <= set(range(1, count + 1))):  # type: ignore[operator]
             raise UsageError(f"clusters must be numbers from 1 to {count}, such as 3,7, not {self.given}")
-        reference = self._read_reference() if self.reference and not self.given else None  # before the long wait
+        # Faults in these should show before the long wait.
+        reference = self._read_reference() if self.reference and not self.given else None
+        self.companions()
         self.trainer.run()
         clusters = self.given or processes.from_first(reference and self._name(reference))
         self.publish(self.trainer.network, "clusters.pt", clusters=clusters)
@@ -91,34 +99,60 @@ class Discovery:
             self._stop()
         return list(clusters)
 
-    def pseudo_labelled(self) -> list[Case]:
-        """The training scans, each with its refined mask as ``label``. The masks are kept beside the checkpoints."""
+    def pseudo_labelled(self, labelled: Sequence[Case] = ()) -> list[Case]:
+        """The training scans, each with its refined mask as ``label``. The masks are kept beside the checkpoints.
+
+        Scans among ``labelled`` keep their own labels, and if that is all of them, the first stage is not run.
+        """
+        known = {(case["path"], case["series"]) for case in labelled}
+        rest = [case for case in self.trainer.dataset.data if (case["path"], case["series"]) not in known]
+        return [*labelled, *(self._label(rest) if rest else ())]
+
+    def _label(self, scans: list[Case]) -> list[Case]:
         refinement = Compose([MergeClustersd(self.clusters), *self.refinement])
-        pipeline = Pipeline(self.preprocessing, self.trainer.network, self.inferer, refinement, self.trainer.state.device)
-        folder = self.trainer.checkpoint.parent / f"masks-{pipeline.fingerprint()[:8]}"
-        cases, bar = [], progress_bar("refining masks", "scan", len(self.trainer.dataset))
-        for number, case in enumerate(self.trainer.dataset.data, 1):
-            label = folder / f"{number:03}_{stem(case['path'])}_{fingerprint(case['image'])[:8]}.nii.gz"
-            if processes.rank() == 0 and not label.exists() and (data := pipeline(case))["mask"].any():
-                with atomic(label) as partial:
-                    VolumeOutput("mask", "nifti")(data, partial)
-            if processes.from_first(label.exists()):
-                cases.append({**case, "label": label, "label_values": [1]})
-            elif processes.rank() == 0:
-                bar.write(f"Left out {case['image']}: the clusters hold no compact organ there", file=sys.stderr)
-            bar.update()
-        bar.close()
+        network, device = self.trainer.network, self.trainer.state.device
+        pipeline = Pipeline(self.preprocessing, network, self.inferer, refinement, device)
+        settings = fingerprint(pipeline.fingerprint(), self.companion_refinement)
+        folder, others = self.trainer.checkpoint.parent / f"masks-{settings[:8]}", self.companions()
+        cases: list[Case] = []
+        with progress_bar("refining masks", "scan", len(scans)) as bar:
+            for number, scan in enumerate(scans, 1):
+                family = [scan, *(other for other in others if other["subject"] == scan["subject"])]
+                names = [f"{number:03}_{stem(case['path'])}_{fingerprint(case['image'])[:8]}" for case in family]
+                labels = [folder / f"{name}.nii.gz" for name in names]
+                if processes.rank() == 0 and not all(label.exists() for label in labels):
+                    self._write_masks(pipeline(scan), family[1:], labels)
+                for case, label in zip(family, labels, strict=True):
+                    if processes.from_first(label.exists()):
+                        cases.append({**case, "label": label, "label_values": [1]})
+                bar.update()
         if not cases:
-            raise InputError(f"clusters {self.clusters} hold no compact organ in any scan; train longer or choose others")
+            raise InputError(f"clusters {self.clusters} hold no compact organ; train longer or choose others")
         return cases
+
+    def _write_masks(self, found: Case, companions: Sequence[Case], paths: Sequence[Path]) -> None:
+        if not found["mask"].any():
+            print(f"Left out {found['path']}: the clusters hold no compact organ there", file=sys.stderr)
+            return
+        results = [found]
+        for case in companions:
+            data = self._prepare(case)
+            organ = carry_mask(found["mask"], found["volume"], data)
+            results.append(Compose(self.companion_refinement)({**data, "pred": torch.stack([1 - organ, organ])}))
+        for data, path in zip(results, paths, strict=True):
+            with atomic(path) as partial:
+                VolumeOutput("mask", "nifti")(data, partial)
+
+    def _prepare(self, case: Case) -> Case:
+        try:
+            return self.preprocessing(case)  # type: ignore[no-any-return]
+        except Exception as error:
+            raise InputError(f"{case['image']}: {describe(error)}") from error
 
     def _read_reference(self) -> Case:
         assert self.reference is not None
         case = self.reference()
-        try:
-            data: Case = self.preprocessing(case)
-        except Exception as error:
-            raise InputError(f"{case['image']}: {describe(error)}") from error
+        data = self._prepare(case)
         if not data["label"].any():
             raise InputError(f"{case['label']}: the reference's label is empty; is label_values right?")
         return data

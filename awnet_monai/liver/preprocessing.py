@@ -46,7 +46,7 @@ class ReadVolumed(Transform):
         result = {**data, "source": source, "volume": volume, "doubts": list(volume.doubts)}
         if data.get("label") is not None:
             values = data.get("label_values") or self.label_values
-            result["label"] = read_volume_label(data["label"], source, volume, values)
+            result["label"] = read_volume_label(data["label"], data.get("label_named_after", source), volume, values)
         return result
 
 
@@ -74,11 +74,12 @@ class PrepareVolumed(Transform):
             raise InputError(f"its header makes it {'×'.join(f'{mm:.3g}' for mm in extent)} mm; check its units")
         scan = grid.from_native(volume.array)
         if self.body_only:
-            low, high = np.percentile(scan, (1, 99))
-            body = _find_body(scan.numpy() > low + 0.1 * (high - low))
+            voxels = scan.numpy()
+            low, tissue = np.percentile(voxels, 1), np.median(voxels[voxels >= min(voxels.mean(), voxels.max())])
+            body = _find_body(voxels > low + 0.2 * (tissue - low))
             if not body.any():
                 raise InputError("it is blank, or too small to show a body")
-            high = np.percentile(scan.numpy()[body], 99)
+            high = np.percentile(voxels[body], 99)
         else:
             low, high, body = scan.min(), scan.max(), np.ones(grid.size, bool)
         levels, box = (float(low), float(high)), bounding_box(torch.from_numpy(body))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import nn
 
+from awnet_monai.inference.crf import DenseCRF
 from awnet_monai.losses.ncut import SoftNCutLoss
 from awnet_monai.losses.ssim import ssim_map
 from awnet_monai.networks.wnet3d import AttentionWNet3D
@@ -29,11 +30,11 @@ class WNetObjective:
     """``ncut_weight · N-cut + (1 - SSIM)``, with no labels.
 
     N-cut does not depend on the second U-Net, so the sum trains each U-Net as the paper says.
-    Both terms count only the voxels of the batch's ``body``.
+    Both terms count only the voxels of the batch's ``body``. With a ``crf``, N-cut judges the refined clusters.
     """
 
-    def __init__(self, ncut: SoftNCutLoss, ncut_weight: float = 1.0) -> None:
-        self.ncut, self.ncut_weight = ncut, ncut_weight
+    def __init__(self, ncut: SoftNCutLoss, ncut_weight: float = 1.0, crf: DenseCRF | None = None) -> None:
+        self.ncut, self.ncut_weight, self.crf = ncut, ncut_weight, crf
 
     def __call__(self, network: AttentionWNet3D, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         image, body = batch["image"], batch["body"]
@@ -41,4 +42,8 @@ class WNetObjective:
         rebuilt = network.reconstruct(probabilities)
         with torch.autocast(image.device.type, enabled=False):
             similarity = (ssim_map(rebuilt * body, image) * body).sum() / body.sum().clamp(min=1)
+            if self.crf is not None:
+                spacing = self.ncut.spacing or (1, 1, 1)
+                pairs = zip(probabilities.contiguous(), image[:, 0], strict=True)
+                probabilities = torch.stack([self.crf(clusters, scan, spacing) for clusters, scan in pairs])
             return self.ncut_weight * self.ncut(probabilities, image, body) + 1 - similarity

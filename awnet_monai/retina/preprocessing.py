@@ -35,7 +35,7 @@ class ReadPhotod(Transform):
             if ((photo == low) | (photo == high)).all():
                 raise NotForThisTask("a two-tone mask, not a photograph")
         masks = {key: read_photo_mask(data[key], photo.shape) for key in ("label", "fov") if data.get(key) is not None}
-        return {**data, "photo": photo, **masks}
+        return {**data, "source": data["image"], "photo": photo, **masks}
 
 
 class FindFieldOfViewd(Transform):

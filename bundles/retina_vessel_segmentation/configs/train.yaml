@@ -6,17 +6,18 @@ dataset_dir: null  # CHASE-DB1, HRF, DRIVE, STARE, images/ beside labels/, a dat
 output_dir: "@bundle_root"
 device: auto
 precision: auto
-finetune: false  # start from this bundle's weights
+finetune: $isinstance(@train#dataset#data, list)  # start from this bundle's weights. MONAI Label passes a list
 seed: 0
 
 epochs: 180
 epoch_length: 200
 batch_size: 4
 patch_size: 128
-learning_rate: $0.0005 if @finetune else 0.003
+learning_rate: $0.0005 if flag(@finetune) else 0.003
 weight_decay: 0.02
 val_fraction: 0.1
 val_interval: 20
+settle_batches: 150  # BatchNorm's statistics are measured anew on this many
 num_workers: 0
 
 widths: [8, 16, 32, 64, 64]
@@ -34,19 +35,20 @@ threshold: 0.5
 
 imports:
   - $import awnet_monai
+  - $from awnet_monai import flag
 
 network_def:
   _target_: awnet_monai.AttentionWNet2D
   in_channels: $3 if @contrast == 'local' else 1
   widths: "@widths"
   dropout: "@dropout"
-  batch_norm: "@batch_norm"
-  share_weights: "@share_weights"
+  batch_norm: $flag(@batch_norm)
+  share_weights: $flag(@share_weights)
   attention: "@attention"
 network:
   _target_: awnet_monai.start_from
   network: "@network_def"
-  weights: $f"{@bundle_root}/models/model.pt" if @finetune else None
+  weights: $f"{@bundle_root}/models/model.pt" if flag(@finetune) else None
   seed: "@seed"
 
 preprocessing:
@@ -100,8 +102,7 @@ train:
     checkpoint: $f"{@output_dir}/training/checkpoint.pt"
     validator: "@validate#evaluator"
     val_interval: "@val_interval"
-    settle_batches: 150
-    recipe: ["@patch_size", "@contrast", "@diameters", "@dropout"]
+    settle_batches: "@settle_batches"
     handlers: "@train#handlers"
     precision: "@precision"
     num_workers: "@num_workers"
