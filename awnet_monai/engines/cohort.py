@@ -78,7 +78,9 @@ class CohortRunner(Evaluator):
         """Run ``cases``, or else the dataset's. Raises at the end if any failed, or if there was none to run."""
         processes.join_processes(self.pipeline.device)
         first, self._scorer = processes.rank() == 0, scorer
-        self._rows, pending = processes.from_first(self._plan(self.dataset() if cases is None else cases) if first else ({}, []))
+        self._rows, pending = processes.from_first(
+            self._plan(self.dataset() if cases is None else cases) if first else ({}, [])
+        )
         reused = sum(row["status"] in ("ok", "doubtful") for row in self._rows.values())
         share = pending[processes.rank() :: processes.world_size()]
         self._scores: list[dict[str, float]] = []

@@ -18,7 +18,12 @@ class Pipeline:
     """The four parts that MONAI Label also runs, in the same order."""
 
     def __init__(
-        self, preprocessing: Compose, network: nn.Module, inferer: Inferer, postprocessing: Compose, device: torch.device
+        self,
+        preprocessing: Compose,
+        network: nn.Module,
+        inferer: Inferer,
+        postprocessing: Compose,
+        device: torch.device,
     ) -> None:
         self.preprocessing, self.inferer, self.postprocessing = preprocessing, inferer, postprocessing
         self.network, self.device = network.to(device).eval(), device

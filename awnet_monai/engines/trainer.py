@@ -105,7 +105,14 @@ class Trainer(monai.engines.Trainer):
 
     def _start(self) -> None:
         state = self.state
-        recipe = (state.epoch_length, self.batch_size, self.schedule, self.weight_decay, self.seed, self.network.arguments)
+        recipe = (
+            state.epoch_length,
+            self.batch_size,
+            self.schedule,
+            self.weight_decay,
+            self.seed,
+            self.network.arguments,
+        )
         transforms = (self.dataset.prepare, self.dataset.transform)
         self._run_id = fingerprint(self._weights(), list(self.dataset.data), transforms, self.objective, recipe)
         lay_out(self.network.to(state.device))
@@ -113,7 +120,11 @@ class Trainer(monai.engines.Trainer):
         if saved := processes.from_first(self._resumable() if processes.rank() == 0 else None):
             self.network.load_state_dict(saved["weights"])
             self.optimizer.load_state_dict(saved["optimizer"])
-            self._best, state.epoch, state.iteration = saved["best"], saved["epoch"], saved["epoch"] * state.epoch_length
+            self._best, state.epoch, state.iteration = (
+                saved["best"],
+                saved["epoch"],
+                saved["epoch"] * state.epoch_length,
+            )
         self._step: nn.Module = _Step(self.network, self.objective).train()
         if processes.world_size() > 1:
             self._step = nn.parallel.DistributedDataParallel(self._step)
@@ -163,7 +174,9 @@ class Trainer(monai.engines.Trainer):
                 self._best = {"score": score, "weights": copy.deepcopy(self._weights())}
         if processes.rank() == 0:
             progress = {"run": self._run_id, "epoch": state.epoch, "best": self._best}
-            save_tensors({**progress, "weights": self._weights(), "optimizer": self.optimizer.state_dict()}, self.checkpoint)
+            save_tensors(
+                {**progress, "weights": self._weights(), "optimizer": self.optimizer.state_dict()}, self.checkpoint
+            )
 
     def _weights(self) -> dict[str, torch.Tensor]:
         return {name: tensor.cpu() for name, tensor in self.network.state_dict().items()}

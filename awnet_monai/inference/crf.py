@@ -47,7 +47,9 @@ class DenseCRF:
         for _ in range(self.iterations):
             # The labels' messages have a known sum, so the first label's follows from the others'.
             rest = probabilities[1:]
-            messages = (self.smoothness_weight * blur(rest, sigmas)).add_(appearance(rest), alpha=self.appearance_weight)
+            messages = (self.smoothness_weight * blur(rest, sigmas)).add_(
+                appearance(rest), alpha=self.appearance_weight
+            )
             first = self.smoothness_weight + self.appearance_weight - messages.sum(0, keepdim=True)
             probabilities = torch.cat([first, messages]).add_(unary).softmax(0)
         return probabilities

@@ -140,7 +140,11 @@ def _volumes(files: Iterable[Path], modalities: Sequence[str] | None) -> Iterato
             if path.name.lower().endswith(VOLUME_SUFFIXES):
                 count = VolumeFile(path).count()
                 for index in range(count):
-                    yield {"image": VolumeFile(path, index), "path": path, "series": f"volume {index + 1}" * (count > 1)}
+                    yield {
+                        "image": VolumeFile(path, index),
+                        "path": path,
+                        "series": f"volume {index + 1}" * (count > 1),
+                    }
             elif not path.name.lower().endswith(PICTURE_SUFFIXES) and (frames := _dicom_frames(path)):
                 series[frames[0].series] += frames
             else:

@@ -43,12 +43,11 @@ def write_seg(mask: np.ndarray, source: object, segment: str, path: Path) -> Non
     geometry: dict[str, Any] = {}
     if isinstance(source, Stack):
         headers, geometry = _describe_stack(source)
-        if source.frames[0].frame_count > 1:
-            whole = np.zeros((source.frames[0].frame_count, *mask.shape[1:]), bool)
-            whole[[frame.index for frame in source.frames]] = mask
-            mask, geometry = (whole, {}) if len(whole) == len(mask) else (mask, geometry)
+        if source.frames[0].frame_count == len(mask):  # a whole multi-frame file: frame for frame, in its own order
+            mask, geometry = mask[np.argsort([frame.index for frame in source.frames])], {}
     elif isinstance(source, Path) and is_dicom(source):
         headers = [_header(source)]
+        headers[0].setdefault("NumberOfFrames", 1)
     else:
         raise InputError("DICOM SEG refers to DICOM images, and this input is not DICOM; choose another format")
     concept = getattr(codes.SCT, segment)
@@ -92,7 +91,11 @@ def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]
         header.FrameOfReferenceUID = frame_of_reference
         if first.frame_count == 1:  # within the jitter that sorting accepted
             header.ImageOrientationPatient = headers[0].ImageOrientationPatient
-            header.PixelSpacing, header.SliceThickness, header.SpacingBetweenSlices = headers[0].PixelSpacing, step, step
+            header.PixelSpacing, header.SliceThickness, header.SpacingBetweenSlices = (
+                headers[0].PixelSpacing,
+                step,
+                step,
+            )
     return headers, {
         "pixel_measures": highdicom.PixelMeasuresSequence(first.spacing, step, step),
         "plane_orientation": highdicom.PlaneOrientationSequence("PATIENT", first.orientation),

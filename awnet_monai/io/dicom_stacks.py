@@ -145,11 +145,15 @@ def _separate(frames: list[Frame], name: str) -> Iterator[Stack]:
         if any(len({frame.variants[at] for frame in place}) > 1 for place in places):
             parts = group(frames, lambda frame, at=at: frame.variants[at])  # type: ignore[misc]
             for number, part in enumerate(sorted(parts, key=lambda part: part[0].variants[at]), 1):
-                yield from _separate(part, f"{name} {word} {number if word == 'type' else part[0].variants[at]}".strip())
+                yield from _separate(
+                    part, f"{name} {word} {number if word == 'type' else part[0].variants[at]}".strip()
+                )
             return
     stack = Stack(tuple(place[0] for place in places), name)
     if len(places) < _FEWEST_SLICES:
-        yield Stack(tuple(frames), name, NotForThisTask(f"a localizer or stray image: {len(places)} slice(s), no volume"))
+        yield Stack(
+            tuple(frames), name, NotForThisTask(f"a localizer or stray image: {len(places)} slice(s), no volume")
+        )
     elif len(frames) == len(places):
         yield stack
     else:
@@ -171,7 +175,9 @@ def _resolve_repeats(stack: Stack, places: list[list[Frame]]) -> list[Stack]:
     places = [list({(f.instance, f.index, digests.get(f)): f for f in place}.values()) for place in places]
     numbered = [{(frame.instance_number, frame.index): frame for frame in place} for place in places]
     if {len(place) for place in (*places, *numbered)} != {len(places[0])}:
-        raise InputError(f"{_locate(differing[0][0])} and {_locate(differing[0][-1])} are different images of one slice")
+        raise InputError(
+            f"{_locate(differing[0][0])} and {_locate(differing[0][-1])} are different images of one slice"
+        )
     volumes = zip(*([place[key] for key in sorted(place)] for place in numbered), strict=True)
     return [Stack(frames, f"{stack.name} volume {number}".strip()) for number, frames in enumerate(volumes, 1)]
 

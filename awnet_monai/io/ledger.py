@@ -49,7 +49,9 @@ def claim(
     owners = {name.casefold(): key for key, entry in entries.items() for name in entry["files"]}
     for name in own:
         if name.casefold() not in owners and (folder / name).exists():
-            raise UsageError(f"{folder / name} was not written by awnet and would be lost; choose another output folder")
+            raise UsageError(
+                f"{folder / name} was not written by awnet and would be lost; choose another output folder"
+            )
     run_files = {*own, *entries.get((".", "run"), {}).get("files", ())}
     entries[".", "run"] = {"source": ".", "series": "run", "files": sorted(run_files)}
     base = os.path.realpath(folder)

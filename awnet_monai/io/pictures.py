@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gzip
+import struct
+import warnings
 from pathlib import Path
 
 import cv2
@@ -13,6 +15,8 @@ from awnet_monai.errors import InputError
 from awnet_monai.io.limits import MAX_PIXELS, check_size
 
 __all__ = ["PICTURE_SUFFIXES", "read_picture", "write_picture"]
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
 
 PICTURE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".tif", ".tiff"),
@@ -35,6 +39,8 @@ def read_picture(path: Path) -> np.ndarray:
         raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} million pixels") from error
     except UnidentifiedImageError as error:
         raise InputError("is damaged, or is not a picture") from error
+    except (EOFError, SyntaxError, ValueError, struct.error) as error:  # what Pillow's decoders raise
+        raise InputError("is truncated or damaged") from error
 
 
 def write_picture(array: np.ndarray, path: Path) -> None:

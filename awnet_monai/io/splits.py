@@ -24,7 +24,9 @@ def choose_split(cases: list[dict[str, Any]], split: str, val_fraction: float, s
         raise UsageError(f"val_fraction must be at least 0 and under 1, not {val_fraction}")
     chosen = cases if split == "all" else _choose(cases, split, val_fraction, seed)
     if not chosen and split != "validation":
-        raise InputError(f"none of the data set's {len(cases)} cases, such as {cases[0]['image']}, is in its {split} split")
+        raise InputError(
+            f"none of the data set's {len(cases)} cases, such as {cases[0]['image']}, is in its {split} split"
+        )
     return chosen
 
 

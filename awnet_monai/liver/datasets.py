@@ -24,7 +24,9 @@ _CHAOS_TEST_SUBJECTS = ("15", "21", "34", "38", "39")
 _CHAOS_LIVER = [63]
 
 
-def unlabelled_scans(dataset_dir: str | Path | None, sequence: Contrasts = "InPhase", but: str | Path | None = None) -> list[Case]:
+def unlabelled_scans(
+    dataset_dir: str | Path | None, sequence: Contrasts = "InPhase", but: str | Path | None = None
+) -> list[Case]:
     """The training split with no word of any label, and without the file ``but``, which is the reference's label."""
     cases = [case for case in _scans(dataset_dir, sequence) if but is None or case["path"] != existing(but)]
     return _without_labels(choose_split(cases, "train", 0, 0))
@@ -42,7 +44,9 @@ def labelled_scans(dataset_dir: str | Path | None, split: str, sequence: Contras
     return require_labels(_sound(choose_split(_scans(dataset_dir, sequence), split, 0, 0)))
 
 
-def few_labelled_scans(dataset_dir: str | Path | None, count: int | None, sequence: Contrasts = "InPhase") -> list[Case]:
+def few_labelled_scans(
+    dataset_dir: str | Path | None, count: int | None, sequence: Contrasts = "InPhase"
+) -> list[Case]:
     """The first ``count`` training cases that have a label, or with None all that have one."""
     cases = [case for case in _sound(choose_split(_scans(dataset_dir, sequence), "train", 0, 0)) if case.get("label")]
     if len(cases) < (count or 1):

@@ -67,5 +67,7 @@ def bounding_box(mask: torch.Tensor, margin: Sequence[float] = (0, 0, 0)) -> Box
     box = []
     for axis, extra in enumerate(margin):
         filled = mask.any(tuple(other for other in range(3) if other != axis)).nonzero()
-        box.append(slice(max(0, int(filled[0]) - round(extra)), min(mask.shape[axis], int(filled[-1]) + 1 + round(extra))))
+        box.append(
+            slice(max(0, int(filled[0]) - round(extra)), min(mask.shape[axis], int(filled[-1]) + 1 + round(extra)))
+        )
     return tuple(box)

@@ -33,7 +33,9 @@ class AssessOrgand(Transform):
         if (width := len(organ) * data["grid"].spacing[0]) < self.least_body_mm:
             doubts.append(f"the body is only {width:.0f} mm wide")
         if confidence < self.least_confidence:
-            doubts.append(f"the network's confidence is low ({confidence:.2f}); is this the contrast that it was trained on?")
+            doubts.append(
+                f"the network's confidence is low ({confidence:.2f}); is this the contrast that it was trained on?"
+            )
         return {**data, "doubts": doubts, "measures": {"confidence": confidence}}
 
 
@@ -50,7 +52,7 @@ class MeasureOrgand(Transform):
             doubts.append(f"the mask is {millilitres:.0f} ml, outside {self.ordinary_ml[0]}–{self.ordinary_ml[1]} ml")
         for axis in range(3):
             areas = np.count_nonzero(mask, axis=tuple(other for other in range(3) if other != axis))
-            if max(areas[0], areas[-1]) > 0.5 * areas.max():
+            if max(areas[0], areas[-1]) > 0.75 * areas.max():
                 doubts.append("the scan ends in the middle of the organ")
                 break
         return {**data, "doubts": doubts, "measures": {**data.get("measures", {}), "volume_ml": millilitres}}

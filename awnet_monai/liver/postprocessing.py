@@ -29,7 +29,9 @@ class MergeClustersd(Transform):
 
     def __init__(self, clusters: int | Sequence[int] | None) -> None:
         if clusters is None:
-            raise UsageError("these weights' clusters are not named yet; see them with `awnet clusters`, and set clusters")
+            raise UsageError(
+                "these weights' clusters are not named yet; see them with `awnet clusters`, and set clusters"
+            )
         self.clusters: list[int] = np.ravel(clusters).tolist()
 
     def __call__(self, data: Data) -> Data:

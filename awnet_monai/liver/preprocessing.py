@@ -63,7 +63,9 @@ class PrepareVolumed(Transform):
         training: return only ``image``, ``body`` and any ``label``, the share of each voxel that is organ.
     """
 
-    def __init__(self, spacing: Sequence[Sequence[float] | None], body_only: bool = True, training: bool = False) -> None:
+    def __init__(
+        self, spacing: Sequence[Sequence[float] | None], body_only: bool = True, training: bool = False
+    ) -> None:
         self.spacing, self.body_only, self.training = spacing, body_only, training
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:

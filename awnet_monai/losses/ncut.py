@@ -46,7 +46,9 @@ class SoftNCutLoss(nn.Module):
         self.radius, self.sigma_intensity, self.sigma_spatial = radius, sigma_intensity, sigma_spatial
         self.spacing = spacing
 
-    def forward(self, probabilities: torch.Tensor, image: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+    def forward(
+        self, probabilities: torch.Tensor, image: torch.Tensor, mask: torch.Tensor | None = None
+    ) -> torch.Tensor:
         """Return the loss.
 
         Args:

@@ -50,9 +50,14 @@ def draw_photo(data: Data, width: int) -> list[np.ndarray]:
     size = [max(1, round(scale * length)) for length in data["mask"][box].shape[::-1]]
 
     def share(mask: np.ndarray) -> np.ndarray:
-        return cv2.resize(mask[box].view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA) / np.float32(255)
+        return cv2.resize(mask[box].view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA) / np.float32(
+            255
+        )
 
-    photo, inside = np.atleast_3d(cv2.resize(data["photo"][box], size, interpolation=cv2.INTER_AREA)), share(data["fov"])
+    photo, inside = (
+        np.atleast_3d(cv2.resize(data["photo"][box], size, interpolation=cv2.INTER_AREA)),
+        share(data["fov"]),
+    )
     white = 255 if photo.dtype == np.uint8 else max(float(photo.max()), 1e-12)
     image, mask = photo * (inside[..., None] * np.float32(255 / white)), share(data["mask"])
     layers = [_tint(image), _tint(image, (0.8 * mask, _GREEN))]

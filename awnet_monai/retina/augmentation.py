@@ -102,7 +102,9 @@ class RandAppearanced(RandomizableTransform):
         if self.R.rand() < 0.15:
             levels = self.R.uniform(4, 10)
             quality = [cv2.IMWRITE_JPEG_QUALITY, self.R.randint(50, 95)]
-            _, encoded = cv2.imencode(".jpg", np.clip(image[..., ::-1] * levels + 128.5, 0, 255).astype(np.uint8), quality)
+            _, encoded = cv2.imencode(
+                ".jpg", np.clip(image[..., ::-1] * levels + 128.5, 0, 255).astype(np.uint8), quality
+            )
             image = (np.float32(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)) - 128) / levels
         return {**data, "image": _tensor(np.clip(image, -8, 8) * inside)}
 

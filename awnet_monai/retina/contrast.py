@@ -30,7 +30,9 @@ def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np
     coarse = (max(1, width // _COARSE), max(1, height // _COARSE))
 
     def smooth(image: np.ndarray) -> np.ndarray:
-        return cv2.GaussianBlur(cv2.resize(image, coarse, interpolation=cv2.INTER_AREA), (0, 0), diameter / 40 / _COARSE)
+        return cv2.GaussianBlur(
+            cv2.resize(image, coarse, interpolation=cv2.INTER_AREA), (0, 0), diameter / 40 / _COARSE
+        )
 
     background = smooth(colour) / (smooth(weight)[..., None] + 1e-6)
     # The floor keeps noise down in dark sectors and in a nearly empty channel.

@@ -81,7 +81,7 @@ def _lit(photo: np.ndarray) -> np.ndarray:
     else:
         return np.ones((height, width), np.uint8)
     strongest = contrast[..., int(contrast[::8, ::8].mean((0, 1)).argmax())]
-    lit = (cv2.medianBlur(np.ascontiguousarray(strongest), 3) > 0.08 * np.percentile(strongest[::4, ::4], 85))
+    lit = cv2.medianBlur(np.ascontiguousarray(strongest), 3) > 0.08 * np.percentile(strongest[::4, ::4], 85)
     opened = cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, np.ones((size | 1, size | 1), np.uint8))
     return opened if opened.any() else np.ones_like(opened)
 

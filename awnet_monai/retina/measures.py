@@ -15,6 +15,8 @@ from awnet_monai.retina.geometry import vessel_geometry
 
 __all__ = ["AssessVesselsd", "MeasureVesselsd"]
 
+_LEAST_DIAMETER = 256
+
 
 class AssessVesselsd(Transform):
     """Measure ``vessel_density`` and ``confidence``, and add to ``doubts`` if the result is unlike a retina's.
@@ -39,6 +41,8 @@ class AssessVesselsd(Transform):
         colour = data["photo"][::16, ::16][data["fov"][::16, ::16]].sum(0, np.float64)
         if len(colour) == 3 and colour[2] > 1.1 * colour[0]:
             doubts.append("it is more blue than red, unlike a fundus (an array must be RGB, not BGR)")
+        if data["diameter"] < _LEAST_DIAMETER:
+            doubts.append(f"its field of view is only {data['diameter']:.0f} pixels across, too few to show vessels")
         if not self.density[0] <= density <= self.density[1]:
             doubts.append(f"vessels cover {density:.1%} of the field of view, which is unlike a retina")
         elif connected < self.least_connected:

@@ -15,7 +15,7 @@ precision: auto
 finetune: $isinstance(@train#dataset#data, list)  # start from this bundle's weights. MONAI Label passes a list
 seed: 0
 
-epochs: 60
+epochs: 90
 cluster_epochs: 8  # the first stage's, unless epochs is fewer
 epoch_length: 100
 learning_rate: $0.001 if flag(@finetune) else 0.004
@@ -42,7 +42,7 @@ imports:
 reader:
   _target_: awnet_monai.ReadVolumed
   label_values: "@label_values"
-preprocessing:
+preparation:
   _target_: Compose
   transforms:
     - "@reader"
@@ -82,7 +82,7 @@ discovery:
     dataset:
       _target_: awnet_monai.SampleSet
       data: "$lambda: awnet_monai.unlabelled_scans(@dataset_dir, @sequence, but=@reference_label)"
-      prepare: "@preprocessing"
+      prepare: "@preparation"
       transform: {_target_: Compose, transforms: "@cluster_augmentations"}
     batch_size: 1
     schedule: {_target_: awnet_monai.CosineSchedule, peak: "@cluster_learning_rate"}
@@ -135,11 +135,12 @@ network:
   seed: "@seed"
 
 train:
+  preprocessing: {_target_: Compose, transforms: "@augmentations"}
   dataset:
     _target_: awnet_monai.SampleSet
     data: "@scans"
-    prepare: "@preprocessing"
-    transform: {_target_: Compose, transforms: "@augmentations"}
+    prepare: "@preparation"
+    transform: "@train#preprocessing"
   inferer:
     _target_: awnet_monai.OverlapInferer
     window: "@window"
@@ -168,16 +169,17 @@ train:
     seed: "@seed"
 
 validate:
+  inferer: "@train#inferer"
   dataset:
     _target_: awnet_monai.SampleSet
     data: []  # label-free training has nothing to validate on
-    prepare: "@preprocessing"
+    prepare: "@preparation"
   evaluator:
     _target_: awnet_monai.Validator
     device: $awnet_monai.choose_device(@device)
     dataset: "@validate#dataset"
     network: "@network"
-    inferer: "@train#inferer"
+    inferer: "@validate#inferer"
 
 publish:
   _target_: awnet_monai.Publisher

@@ -51,7 +51,7 @@ network:
   weights: $f"{@bundle_root}/models/model.pt" if flag(@finetune) else None
   seed: "@seed"
 
-preprocessing:
+preparation:
   _target_: Compose
   transforms:
     - _target_: awnet_monai.ReadPhotod
@@ -75,11 +75,12 @@ schedule:
   peak: "@learning_rate"
 
 train:
+  preprocessing: {_target_: Compose, transforms: "@augmentations"}
   dataset:
     _target_: awnet_monai.SampleSet
     data: "$lambda: awnet_monai.labelled_photos(@dataset_dir, 'train', @val_fraction, @seed)"
-    prepare: "@preprocessing"
-    transform: {_target_: Compose, transforms: "@augmentations"}
+    prepare: "@preparation"
+    transform: "@train#preprocessing"
   inferer:
     _target_: awnet_monai.OverlapInferer
     window: "@window"
@@ -109,16 +110,17 @@ train:
     seed: "@seed"
 
 validate:
+  inferer: "@train#inferer"
   dataset:
     _target_: awnet_monai.SampleSet
     data: "$lambda: awnet_monai.labelled_photos(@dataset_dir, 'validation', @val_fraction, @seed)"
-    prepare: "@preprocessing"
+    prepare: "@preparation"
   evaluator:
     _target_: awnet_monai.Validator
     device: $awnet_monai.choose_device(@device)
     dataset: "@validate#dataset"
     network: "@network"
-    inferer: "@train#inferer"
+    inferer: "@validate#inferer"
 
 publish:
   _target_: awnet_monai.Publisher

@@ -1,0 +1,34 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from monai.inferers import sliding_window_inference
+
+from awnet_monai import AttentionWNet2D, AwnetError, OverlapInferer
+
+
+@torch.no_grad()
+def monais(image, network, window, stride):
+    overlap = 1 - (stride + 0.01) / window if stride < window else 0
+    return sliding_window_inference(image, window, 64, lambda x: network(x).softmax(1), overlap=overlap)
+
+
+@given(size=st.lists(st.integers(7, 18), min_size=2, max_size=3), window=st.integers(4, 7), stride=st.integers(2, 4))
+def test_averaging_is_monais(size, window, stride):
+    network = (torch.nn.Conv2d if len(size) == 2 else torch.nn.Conv3d)(2, 3, 3, padding=1)
+    image = torch.randn(2, 2, *size)
+    ours = OverlapInferer(window, stride, "float32")(image, network)
+    torch.testing.assert_close(ours, monais(image, network, window, stride))
+
+
+def test_the_papers_windows_give_monais_result_inside_the_field_of_view():
+    network, image = AttentionWNet2D(widths=(4, 4, 4)).eval(), torch.rand(1, 1, 60, 130)
+    image[..., 60:] = 0
+    ours = OverlapInferer(48, 5, "float32", frozen=True)(image, network)
+    torch.testing.assert_close(ours[..., :60], monais(image, network, 48, 5)[..., :60])
+    assert not ours[..., 110:].any()
+
+
+def test_a_stride_that_leaves_gaps_is_refused():
+    with pytest.raises(AwnetError, match="stride"):
+        OverlapInferer(4, 5)(torch.ones(1, 1, 9, 9), torch.nn.Identity())

@@ -1,0 +1,56 @@
+import highdicom
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+
+from scripts.phantom import phantom
+from tests.helpers import awnet, read, results
+from tests.samples import assert_same_in_space, enhanced, fundus, fundus_dicom, save, save_dicom, save_series, slices
+
+
+def both(task, source, folder):
+    """The first case's SEG, and the path of its ordinary mask."""
+    assert awnet("segment", task, source, "-o", folder / "seg", "--format", "dicom-seg") == (0, "")
+    assert awnet("segment", task, source, "-o", folder / "plain") == (0, "")
+    seg, plain = (folder / name / results(folder / name)[0]["mask"] for name in ("seg", "plain"))
+    return highdicom.seg.segread(seg), plain
+
+
+def assert_reads_back(seg, path, source):
+    volume, mask = seg.get_volume(combine_segments=True), nibabel.load(path)
+    assert mask.get_fdata().sum() > 1000
+    assert_same_in_space(volume.array, np.diag([-1, -1, 1, 1]) @ volume.affine, mask.dataobj, mask.affine, atol=0.01)
+    assert seg.SOPClassUID == pydicom.uid.SegmentationStorage
+    assert (seg.StudyInstanceUID, seg.FrameOfReferenceUID) == (source.StudyInstanceUID, source.FrameOfReferenceUID)
+
+
+@pytest.mark.parametrize("kind", ["series", "enhanced", "two echoes"])
+def test_mr(tmp_path, kind):
+    scan, _, affine = phantom(spacing=(4, 3, 8))
+    if kind == "series":
+        save_series(slices(scan, affine)[::-1], tmp_path / "in")
+    else:
+        save_dicom(enhanced([scan] * (1 + (kind == "two echoes")), affine, range(29, -1, -1)), tmp_path / "in/0.dcm")
+    assert_reads_back(*both("liver", tmp_path / "in", tmp_path), pydicom.dcmread(tmp_path / "in/0.dcm"))
+
+
+def test_chaos_with_its_anonymised_headers(shared, tmp_path):
+    series = shared / "data/CHAOS/MR/1/T1DUAL/DICOM_anon/InPhase"
+    assert_reads_back(*both("liver", series, tmp_path), pydicom.dcmread(next(series.iterdir())))
+
+
+def test_fundus(tmp_path):
+    source = fundus_dicom(fundus())
+    del source.FrameOfReferenceUID
+    seg, plain = both("retina", save_dicom(source, tmp_path / "eye.dcm"), tmp_path)
+    pixels = seg.get_pixels_by_source_instance([source.SOPInstanceUID])
+    np.testing.assert_array_equal(pixels[0, ..., 0] * 255, read(plain))
+    assert seg.StudyInstanceUID == source.StudyInstanceUID
+
+
+def test_a_source_that_is_not_dicom_fails_with_the_reason(tmp_path):
+    assert (
+        awnet("segment", "retina", save(fundus(), tmp_path / "a.png"), "-o", tmp_path, "--format", "dicom-seg")[0] == 1
+    )
+    assert "not DICOM" in results(tmp_path)[0]["message"]

@@ -1,0 +1,101 @@
+import json
+
+import nibabel
+import numpy as np
+import pytest
+import skimage.data
+from scipy import ndimage
+
+from awnet_monai import AwnetError, Segmenter
+from scripts.phantom import phantom
+from tests.helpers import awnet, dice, read, results
+from tests.samples import canonical, save, save_series, slices
+
+SCAN, LIVER, AFFINE = phantom(spacing=(3, 3, 8))
+
+
+@pytest.fixture(scope="module")
+def segment():
+    return Segmenter("liver")
+
+
+@pytest.fixture(scope="module")
+def clean(segment):
+    return segment(SCAN, affine=AFFINE)
+
+
+def test_the_phantom_and_its_volume(clean):
+    assert dice(clean.mask, LIVER) > 0.85
+    assert clean.measures["volume_ml"] == pytest.approx(clean.mask.sum() * 3 * 3 * 8 / 1000)
+    np.testing.assert_array_equal(clean.mask, clean.probability > 0.5)
+
+
+@pytest.mark.parametrize("kind", ["nifti", "dicom"])
+def test_any_orientation_gives_the_same_mask_on_its_own_grid(tmp_path, kind):
+    turned = nibabel.Nifti1Image(SCAN.round(), AFFINE).as_reoriented([[2, -1], [0, 1], [1, -1]])
+    array = turned.get_fdata(dtype=np.float32)
+    save(SCAN.round(), tmp_path / "in/a.nii.gz", AFFINE)
+    if kind == "nifti":
+        save(array, tmp_path / "in/b.nii.gz", turned.affine)
+    else:
+        save_series(slices(array, turned.affine), tmp_path / "in/b")
+    assert awnet("segment", "liver", tmp_path / "in", "-o", tmp_path / "out") == (0, "")
+    first, second = (nibabel.load(tmp_path / f"out/{name}_mask.nii.gz") for name in "ab")
+    assert (second.get_data_dtype(), sorted(second.shape)) == (np.uint8, sorted(array.shape))
+    mask, affine = canonical(second.dataobj, second.affine)
+    np.testing.assert_allclose(affine, AFFINE, atol=1e-3)
+    assert dice(mask, first.dataobj) > 0.998
+
+
+@pytest.mark.parametrize("fault", ["nan", "hot", "tiny", "huge"])
+def test_bad_values_give_the_clean_mask(segment, clean, fault):
+    scan = SCAN * {"tiny": 1e-7, "huge": 1e7}.get(fault, 1)
+    scan[90, 50, 17] = {"nan": np.nan, "hot": 1e9}.get(fault, scan[90, 50, 17])
+    assert dice(segment(scan, affine=AFFINE).mask, clean.mask) > 0.998
+
+
+def test_a_scan_larger_than_the_window(clean):
+    assert (
+        dice(Segmenter("liver", window=[72, 64, 24], stride=[24, 24, 8])(SCAN, affine=AFFINE).mask, clean.mask) > 0.85
+    )
+
+
+def test_the_wrong_kind_of_scan_is_never_ok(segment, tmp_path):
+    head = (
+        ndimage.zoom(skimage.data.shepp_logan_phantom(), 0.25, order=1)[..., None] * np.hanning(40)
+        + 0.01 * SCAN[0, :100, :1]
+    )
+    assert segment(head, affine=np.diag([2, 2, 4, 1])).doubts
+    assert segment(np.random.default_rng(0).random(SCAN.shape), affine=AFFINE).doubts
+    assert segment(SCAN[..., :16], affine=AFFINE).doubts
+    with pytest.raises(AwnetError, match="CT, not MRI"):
+        segment(np.where(SCAN > 100, SCAN / 5 - 60, SCAN - 1010), affine=AFFINE)
+    with pytest.raises(AwnetError, match="shows the head"):
+        segment(save_series(slices(SCAN, AFFINE, BodyPartExamined="HEAD"), tmp_path))
+
+
+def test_a_nifti_with_no_orientation_is_doubtful(segment, tmp_path):
+    image = nibabel.Nifti1Image(SCAN, None)
+    image.header.set_zooms((3, 3, 8))
+    nibabel.save(image, tmp_path / "a.nii")
+    assert "no orientation" in segment(tmp_path / "a.nii").doubts[0]
+
+
+@pytest.mark.parametrize("format", ["nrrd", "metaimage"])
+def test_other_formats_go_out_and_in(tmp_path, clean, format):
+    save(SCAN, tmp_path / "a.nii.gz", AFFINE)
+    assert awnet("segment", "liver", tmp_path / "a.nii.gz", "-o", tmp_path / "out", "--format", format) == (0, "")
+    cases = [{"image": "a.nii.gz", "label": f"out/{results(tmp_path / 'out')[0]['mask']}"}]
+    (tmp_path / "list.json").write_text(json.dumps({"test": cases}))
+    assert awnet("evaluate", "liver", tmp_path / "list.json", "-o", tmp_path / "scores") == (0, "")
+    assert results(tmp_path / "scores")[0]["dice"] == "1"
+    assert dice(read(tmp_path / "scores/a_mask.nii.gz"), clean.mask) > 0.998
+
+
+@pytest.mark.slow
+def test_the_shipped_weights_on_the_test_subjects(shared, tmp_path):
+    assert awnet("evaluate", "liver", shared / "data/CHAOS/MR", "-o", tmp_path) == (0, "")
+    assert [(row["input"][:2], row["status"]) for row in results(tmp_path)] == [
+        (s, "ok") for s in ("15", "21", "34", "38", "39")
+    ]
+    assert json.loads((tmp_path / "metrics.json").read_text())["mean"]["dice"] >= 0.88
