@@ -89,7 +89,7 @@ class Trainer(monai.engines.Trainer):
         self.settle_batches = min(settle_batches, epoch_length)
         self._best: dict[str, Any] | None = None
         # After the handlers' own start, since one of them may load the starting weights.
-        self.add_event_handler(Events.STARTED, self._start)
+        self.add_event_handler(Events.STARTED, self.set_up)
         self.add_event_handler(Events.EPOCH_COMPLETED, self._end_epoch)
 
     def run(self) -> None:  # type: ignore[override]
@@ -103,7 +103,8 @@ class Trainer(monai.engines.Trainer):
         super().run()
         self.network.load_state_dict(processes.from_first(self._best["weights"] if self._best else self._weights()))
 
-    def _start(self) -> None:
+    def set_up(self) -> None:
+        """Make the optimiser and the stream of batches, from the checkpoint if it is this run's."""
         state = self.state
         recipe = (
             state.epoch_length,

@@ -15,7 +15,7 @@ __all__ = ["fingerprint"]
 
 
 def fingerprint(*parts: object) -> str:
-    """Digest plain values, objects by their attributes, tensors by content, and paths by name, size and time of change."""
+    """Digest plain values, objects by their attributes, tensors by content, and paths by name, size and time."""
     return hashlib.sha256(json.dumps(parts, default=_describe).encode()).hexdigest()[:24]
 
 

@@ -1,4 +1,4 @@
-"""From the network's output to a mask on the scan's own grid, and whether to trust it.
+"""From the network's output to a mask on the scan's own grid.
 
 Until ``OrganMaskd``, ``pred`` holds probabilities ``(labels, X, Y, Z)`` on the ``box`` of the working ``grid``.
 """
@@ -76,7 +76,7 @@ class DenseCRFd(Transform):
 class OrganMaskd(Transform):
     """Set ``probability`` and ``mask`` on the scan's own grid, from two-label ``pred``.
 
-    ``pred`` becomes the mask as uint8, and ``image_meta_dict`` gives its place, for MONAI Label.
+    ``pred`` becomes the mask as uint8, with its place and a default file type beside it, for MONAI Label.
 
     Args:
         tidy: keep only the largest piece, and fill what each axial slice encloses, such as vessels.
@@ -93,8 +93,13 @@ class OrganMaskd(Transform):
             kept = fill_slices(largest_component(found))
             organ = np.where(found == kept, organ, kept.astype(np.float32))
         probability = data["grid"].to_native(_uncropped(torch.from_numpy(organ), data))
-        mask, place = probability > 0.5, {"original_affine": data["volume"].affine}
-        return {**data, "probability": probability, "mask": mask, "pred": mask.view(np.uint8), "image_meta_dict": place}
+        mask = probability > 0.5
+        answer = {
+            "pred": mask.view(np.uint8),
+            "image_meta_dict": {"original_affine": data["volume"].affine},
+            "result_extension": data.get("result_extension") or ".nii.gz",
+        }
+        return {**data, **answer, "probability": probability, "mask": mask}
 
 
 class ClusterMapd(Transform):

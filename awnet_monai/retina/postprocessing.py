@@ -16,7 +16,8 @@ __all__ = ["VesselMaskd"]
 class VesselMaskd(Transform):
     """Undo ``PreparePhotod``: set ``probability`` and ``mask``, ``(height, width)`` and 0 outside the field of view.
 
-    ``pred`` becomes the mask in MONAI's order, width first, for MONAI Label. ``working`` keeps the network's output.
+    ``working`` keeps the network's output. For MONAI Label, ``pred`` becomes the mask in MONAI's order, width first,
+    and ``result_extension`` defaults to PNG, so that a JPEG does not get a lossy mask.
     """
 
     def __init__(self, threshold: float = 0.5) -> None:
@@ -32,4 +33,5 @@ class VesselMaskd(Transform):
         interpolation = cv2.INTER_AREA if size[0] < working.shape[1] else cv2.INTER_LINEAR
         np.multiply(cv2.resize(working, size, interpolation=interpolation), fov[box], out=probability[box])
         mask = probability > self.threshold
-        return {**data, "working": working, "probability": probability, "mask": mask, "pred": mask.view(np.uint8).T}
+        answer = {"pred": mask.view(np.uint8).T, "result_extension": data.get("result_extension") or ".png"}
+        return {**data, **answer, "working": working, "probability": probability, "mask": mask}

@@ -11,7 +11,7 @@ import numpy as np
 from awnet_monai.io.results import METRICS, write_metrics
 from awnet_monai.report.roc import draw_roc
 
-__all__ = ["VesselScorer"]
+__all__ = ["VesselScorer", "roc_curve", "scores_of"]
 
 _BINS = 2**14
 
@@ -36,26 +36,26 @@ class VesselScorer:
         ours, theirs = skeletonize(mask), skeletonize(label)
         centrelines = [np.count_nonzero(pixels) for pixels in (ours & label, ours, theirs & mask, theirs)]
         counts = np.concatenate([confusion, centrelines, histograms]).astype(np.float64)
-        return _scores(counts), counts
+        return scores_of(counts), counts
 
     def summarise(self, scores: Sequence[dict[str, float]], counts: np.ndarray, folder: Path) -> str:
-        pooled = _scores(counts)
-        draw_roc(*_roc(counts), pooled["auc"], folder / "roc.png")
+        pooled = scores_of(counts)
+        draw_roc(*roc_curve(counts), pooled["auc"], folder / "roc.png")
         return write_metrics(scores, folder, pooled=pooled)
 
 
-def _roc(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def roc_curve(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates, as the threshold falls."""
     passed = np.pad(counts[8:].reshape(2, _BINS)[:, ::-1].cumsum(1), ((0, 0), (1, 0)))
     return passed[0] / passed[0, -1], passed[1] / passed[1, -1]
 
 
 @np.errstate(invalid="ignore")
-def _scores(counts: np.ndarray) -> dict[str, float]:
+def scores_of(counts: np.ndarray) -> dict[str, float]:
     """A score that is undefined, such as sensitivity with no vessel, is NaN."""
     true_negative, false_positive, false_negative, true_positive = counts[:4]
     precision, recall = counts[[4, 6]] / counts[[5, 7]].clip(min=1)
-    false_rate, true_rate = _roc(counts)
+    false_rate, true_rate = roc_curve(counts)
     scores = {
         "f1": 2 * true_positive / (2 * true_positive + false_positive + false_negative),
         "auc": np.diff(false_rate) @ (true_rate[1:] + true_rate[:-1]) / 2,

@@ -17,7 +17,7 @@ from awnet_monai.engines import trainer
 
 rank, save, end = os.environ["RANK"], trainer.save_tensors, trainer.Trainer._end_epoch
 trainer.save_tensors = lambda *arguments: (pathlib.Path(f"saved{rank}").touch(), save(*arguments))
-trainer.Trainer._end_epoch = lambda self: (torch.save(dict(self.network.named_parameters()), f"weights{rank}"), end(self))
+trainer.Trainer._end_epoch = lambda t: (torch.save(dict(t.network.named_parameters()), f"weights{rank}"), end(t))
 runpy.run_module("monai.bundle", run_name="__main__")
 """
 
@@ -36,7 +36,12 @@ def test_ranks_end_with_equal_weights_and_one_writes(tmp_path, bundle):
     configs = [str(bundle / "configs/train.yaml"), str(bundle / "configs/multi_gpu_train.yaml")]
     settings = {"config_file": configs, "bundle_root": bundle, "dataset_dir": data, "device": "cpu", **settings}
     torchrun(
-        tmp_path, "spy.py", "run", "training", f"--output_dir={tmp_path}/out", *(f"--{k}={v}" for k, v in settings.items())
+        tmp_path,
+        "spy.py",
+        "run",
+        "training",
+        f"--output_dir={tmp_path}/out",
+        *(f"--{k}={v}" for k, v in settings.items()),
     )
     first, second = (torch.load(tmp_path / f"weights{rank}") for rank in (0, 1))
     saved = torch.load(tmp_path / "out/models/model.pt")
@@ -48,7 +53,9 @@ def test_a_cohort_is_shared_and_each_case_done_once(tmp_path):
     names = [f"{number}.png" for number in range(5)]
     for name in names:
         save(fundus(300, 280), tmp_path / "in" / name)
-    torchrun(tmp_path, "-m", "awnet_monai", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu")
+    torchrun(
+        tmp_path, "-m", "awnet_monai", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu"
+    )
     assert [(row["input"], row["status"]) for row in results(tmp_path / "out")] == [(name, "ok") for name in names]
     ledgers = sorted(tmp_path.glob("out/.awnet/finished-*"))
     done = [[json.loads(line)["row"]["input"] for line in path.read_text().splitlines()] for path in ledgers]

@@ -17,7 +17,8 @@ seed: 0
 
 epochs: 90
 cluster_epochs: 8  # the first stage's, unless epochs is fewer
-epoch_length: 100
+epoch_length: "@displayable_configs#epoch_length"
+displayable_configs: {epoch_length: 100}  # MONAI Label offers these
 learning_rate: $0.001 if flag(@finetune) else 0.004
 cluster_learning_rate: 0.003
 weight_decay: 0.02

@@ -10,7 +10,8 @@ finetune: $isinstance(@train#dataset#data, list)  # start from this bundle's wei
 seed: 0
 
 epochs: 180
-epoch_length: 200
+epoch_length: "@displayable_configs#epoch_length"
+displayable_configs: {epoch_length: 200}  # MONAI Label offers these
 batch_size: 4
 patch_size: 128
 learning_rate: $0.0005 if flag(@finetune) else 0.003

@@ -1,0 +1,82 @@
+"""Print the tables of docs/performance.md."""
+
+import functools
+import sys
+
+import numpy as np
+import torch
+
+from scripts.benchmarks import features, paths, timing
+from scripts.studies.runs import heading, row
+
+measure = functools.cache(timing.measure)
+
+
+def largest_difference(ours, theirs):
+    return f"differs by at most {np.abs(np.subtract(ours, theirs)).max():.1g}"
+
+
+def both_dice(ours, theirs):
+    return f"Dice {ours:.4f} against {theirs:.4f}"
+
+
+def waiting(ours, theirs):
+    return f"waits {ours:.0%} for data"
+
+
+def pair(prepare, *arguments):
+    return (prepare, True, *arguments), (prepare, False, *arguments)
+
+
+# Ours, the baseline, how many items a run of each holds, and what to say of their results.
+PATHS = {
+    "retina, default": ((paths.retina,), (paths.stride_5, False), (paths.PHOTOS, 1), None),
+    "retina, stride 5": (*pair(paths.stride_5), (1, 1), largest_difference),
+    "n-cut": (*pair(paths.ncut), (1, 1), largest_difference),
+    "crf, 2 labels": (*pair(paths.crf, 2), (1, 1), both_dice),
+    "crf, 15 labels": (*pair(paths.crf, 15), (1, 1), both_dice),
+    "liver, default": ((paths.liver,), (paths.liver_baseline,), (paths.SCANS, 1), None),
+    "training, retina": (*pair(paths.training, "retina"), (paths.STEPS,) * 2, waiting),
+    "training, liver": (*pair(paths.training, "liver"), (paths.STEPS,) * 2, waiting),
+    "cold": (*pair(paths.cold), (1, 1), None),
+    "measures, with and without": ((paths.retina,), (paths.retina, paths.PHOTOS, False), (paths.PHOTOS,) * 2, None),
+}
+FEATURES = {
+    "photos in a batch": (features.photos, 100),
+    "megapixels, four photos": (features.megapixels, 0.8),
+    "slices in a series": (features.thin_slices, 30),
+    "seg, slices": (features.seg, 30),
+    "evaluation with a report, photos": (features.evaluation, 8),
+    "scanning, DICOM files": (features.scanning, 5000),
+    "report, rows": (features.report, 1000),
+    "monai label, megapixels": (features.monai_label, 0.8),
+}
+
+
+def chosen(table):
+    return {name: entry for name, entry in table.items() if name.startswith(tuple(sys.argv[1:]) or "")}
+
+
+def main(device):
+    print(f"\n{torch.cuda.get_device_name() if device == 'cuda' else 'CPU'}, {torch.get_num_threads()} threads")
+    heading("Path", "Ours, s", "Baseline, s", "Ratio", "Ours, MB", "Baseline, MB", "Check")
+    for name, (*contenders, items, check) in chosen(PATHS).items():
+        ours, theirs = (measure(prepare, device, *arguments) for prepare, *arguments in contenders)
+        seconds = ours.seconds / items[0], theirs.seconds / items[1]
+        memory = round(ours.megabytes), round(theirs.megabytes)
+        row(
+            name,
+            *seconds,
+            f"{seconds[1] / seconds[0]:.3g}×",
+            *memory,
+            check(ours.result, theirs.result) if check else "",
+        )
+    heading("Feature", "Size", "Seconds", "At ten times", "MB", "At ten times")
+    for name, (prepare, size) in chosen(FEATURES).items():
+        small, large = (measure(prepare, device, size * factor) for factor in (1, 10))
+        row(name, f"{size:g}", small.seconds, large.seconds, round(small.megabytes), round(large.megabytes), digits=2)
+
+
+if __name__ == "__main__":
+    for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
+        main(device)

@@ -1,0 +1,70 @@
+"""The other features, each at a size that the caller gives."""
+
+import contextlib
+import io
+
+import cv2
+import numpy as np
+
+import awnet_monai
+from scripts.benchmarks.paths import cohort, liver, photo, retina
+from tests.helpers import RETINA
+from tests.monailabel import infer, serve
+from tests.samples import fundus, save, slices
+
+
+def photos(folder, device, count):
+    return retina(folder, device, count)
+
+
+def megapixels(folder, device, size):
+    side = round((size * 1e6) ** 0.5)
+    for number in range(4):
+        save(cv2.resize(fundus(1400, 1400), (side, side)), folder / f"in/{number}.jpg", quality=92)
+    return cohort("retina", folder, device)
+
+
+def thin_slices(folder, device, depth):
+    return liver(folder, device, 1, depth)
+
+
+def seg(folder, device, depth):
+    return liver(folder, device, 1, depth, "dicom-seg")
+
+
+def evaluation(folder, device, count):
+    label = awnet_monai.segment("retina", photo()).mask
+    for number in range(count):
+        save(photo(), folder / f"in/images/{number}.png")
+        save(label, folder / f"in/labels/{number}.png")
+    return cohort("retina", folder, device, "evaluate", report=True)
+
+
+def scanning(folder, device, count):
+    series = []
+    for dataset in slices(np.ones((16, 16, 50)), SeriesInstanceUID="1.2.3.1000000"):
+        dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+        series.append(buffer.getvalue())
+    for number in range(count // len(series)):
+        (folder / str(number)).mkdir()
+        for at, content in enumerate(series):
+            (folder / f"{number}/{at}").write_bytes(content.replace(b"1.2.3.1000000", b"1.2.3.1%06d" % number))
+    return lambda: len(awnet_monai.find_volumes(folder))
+
+
+def report(folder, device, count):
+    rows = [{"input": f"{n}.png", "status": "ok", **{f"m{k}": n / (k + 1) for k in range(7)}} for n in range(count)]
+    return lambda: awnet_monai.Report("Benchmark")(rows, "", folder)
+
+
+def monai_label(folder, device, size):
+    side, stack = round((size * 1e6) ** 0.5), contextlib.ExitStack()
+    source = save(cv2.resize(fundus(1400, 1400), (side, side)), folder / "a.jpg", quality=92)
+    server = stack.enter_context(serve(folder))
+    infer(server, RETINA, source, folder / "mask.png")
+
+    def run():
+        infer(server, RETINA, source, folder / "mask.png")
+
+    run.close = stack.close
+    return run

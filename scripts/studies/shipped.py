@@ -1,0 +1,74 @@
+"""The shipped models on the test splits: scores, the liver's stages, and how well the measures agree with labels'."""
+
+from pathlib import Path
+
+import numpy as np
+import typer
+from monai.transforms import Compose
+
+from awnet_monai import MeasureOrgand, MergeClustersd, OrganScorer, Segmenter, labelled_photos, labelled_scans
+from awnet_monai.engines.configs import open_config
+from awnet_monai.shipped import find_bundle
+from scripts.studies.runs import evaluate, heading, row
+
+
+def main(chase: Path, hrf: Path, chaos: Path, out: Path):
+    """CHAOS is its MR folder, with all three sequences."""
+    heading("Test split", "Precision", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
+    for data in (chase, hrf):
+        for precision in ("float32", "bfloat16"):
+            scores = evaluate("retina", data, out / f"{data.name}-{precision}", precision=precision, report=True)
+            row(data.name, precision, *scores["pooled"].values(), scores["min"]["f1"])
+
+    heading("Sequence", "Precision", "Dice", "IoU", "RAVD, %", "ASSD, mm", "MSSD, mm", "Worst Dice", "Doubtful")
+    for sequence in ("InPhase", "OutPhase", "T2SPIR"):
+        for precision in ("float32", "bfloat16"):
+            options = {"sequence": sequence, "precision": precision, "report": True}
+            scores = evaluate("liver", chaos, out / f"{sequence}-{precision}", **options)
+            doubtful = sum(case["status"] != "ok" for case in scores["rows"])
+            row(sequence, precision, *scores["mean"].values(), scores["min"]["dice"], doubtful)
+
+    stages(labelled_scans(chaos, "test"))
+    heading("Cases", "Measure", "Label's mean", "Mean difference, %", "Mean absolute difference, %", "Pearson r")
+    for data in (chase, hrf):
+        agreement("retina", data.name, labelled_photos(data, "test"))
+    agreement("liver", "CHAOS", labelled_scans(chaos, "test"))
+
+
+def stages(scans):
+    bundle = find_bundle("liver")
+    first = {"weights": bundle / "models/clusters.pt"}
+    grown = Segmenter("liver", **first).pipeline
+    merge = next(step for step in grown.postprocessing.transforms if isinstance(step, MergeClustersd))
+    grown.postprocessing = Compose([merge, *open_config(bundle, "train", (), {}).get_parsed_content("refinement")])
+    heading("Stage", "Mean Dice", "Worst")
+    for name, pipeline in {
+        "Clusters alone": Segmenter("liver", **first, crf=False, tidy=False).pipeline,
+        "Clusters with the CRF": Segmenter("liver", **first, as_written=True).pipeline,
+        "Their largest piece": Segmenter("liver", **first, as_written=True, tidy=True).pipeline,
+        "Grown, with the CRF": grown,
+        "Self-trained": Segmenter("liver", crf=False).pipeline,
+        "Self-trained, with the CRF": Segmenter("liver").pipeline,
+    }.items():
+        dice = [OrganScorer()(pipeline(scan))[0]["dice"] for scan in scans]
+        row(name, np.mean(dice), min(dice), digits=3)
+
+
+def agreement(task, title, cases):
+    pipeline, pairs = Segmenter(task).pipeline, []
+    measure = pipeline.postprocessing.transforms[-1]
+    for data in map(pipeline, cases):
+        label = data["label"] if isinstance(measure, MeasureOrgand) else data["label"] & data["fov"]
+        theirs = measure({**data, "mask": label, "measures": {}})["measures"]
+        if task == "retina":
+            theirs = {"vessel_density": label.sum() / data["fov"].sum(), **theirs}
+        pairs.append({name: (data["measures"][name], value) for name, value in theirs.items()})
+    for name in pairs[0]:
+        ours, theirs = np.array([pair[name] for pair in pairs], float).T
+        error = 100 * (ours / theirs - 1)
+        differences = f"{error.mean():+.1f}", f"{np.abs(error).mean():.1f}"
+        row(title, f"`{name}`", f"{theirs.mean():.5g}", *differences, np.corrcoef(ours, theirs)[0, 1], digits=2)
+
+
+if __name__ == "__main__":
+    typer.run(main)

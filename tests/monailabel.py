@@ -1,0 +1,51 @@
+"""MONAI Label's real server on loopback, with its stock app, in an environment of its own."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import httpx
+
+from tests.helpers import LIVER, RETINA, ROOT, awnet, free_port, run
+
+VENV = ROOT / ".venv-monailabel"
+
+
+@contextlib.contextmanager
+def serve(folder):
+    run(ROOT / "scripts/setup-monailabel", env=os.environ)
+    shutil.copytree(VENV / "monailabel/sample-apps/monaibundle", folder / "app")
+    (folder / "studies").mkdir()
+    for task in ("retina", "liver"):
+        awnet("copy", task, folder / "app/model")
+    port = free_port()
+    command = f"monailabel start_server --app app --studies studies --host 127.0.0.1 --port {port}"
+    command += f" --conf models {RETINA.name},{LIVER.name} --conf zoo_source local --conf sam2 false"
+    env = {**os.environ, "PATH": f"{VENV}/bin:{os.environ['PATH']}", "HOME": str(folder)}
+    with (
+        open(folder / "log", "w") as log,
+        subprocess.Popen(
+            command.split(), cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
+        ) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+    ):
+        try:
+            deadline = time.monotonic() + 300
+            while "Uvicorn running" not in (folder / "log").read_text():
+                assert process.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
+                time.sleep(0.2)
+            yield client
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def infer(server, bundle, source, target):
+    request = {"params": {"output": "image", "image": str(source)}}
+    if source.is_file():
+        request = {"params": {"output": "image"}, "files": {"file": (source.name, source.read_bytes())}}
+    target.write_bytes(server.post(f"/infer/{bundle.name}", **request).raise_for_status().content)
+    return target
