@@ -50,7 +50,7 @@ def start_from(network: nn.Module, weights: str | Path | None = None, seed: int 
         for name in ("in_channels", "out_channels"):
             if (has := saved.arguments[name]) != (needs := network.arguments[name]):  # type: ignore[index]
                 raise UsageError(f"{weights}: these weights have {has} {name}, and this training needs {needs}")
-        return saved  # type: ignore[no-any-return]
+        return saved
     torch.manual_seed(seed)
     for module in network.modules():
         if hasattr(module, "reset_parameters"):

@@ -98,7 +98,8 @@ class CohortRunner(Evaluator):
             write_results(rows, self.output_dir)
             table = ""
             if scorer and (scores := [score for _, scores, _ in shares for score in scores]):
-                print(table := scorer.summarise(scores, sum(counts for _, _, counts in shares), self.output_dir))
+                total: Any = sum(counts for _, _, counts in shares)
+                print(table := scorer.summarise(scores, total, self.output_dir))
             if self.report:
                 self.report(rows, table, self.output_dir)
             self._conclude(rows, reused)

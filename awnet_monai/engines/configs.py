@@ -77,7 +77,7 @@ def _assign(parser: ConfigParser, key: str, value: Any, where: str = "") -> None
     holder = parser.get("::".join(above)) if above else parser.config
     is_part = bool(above) and isinstance(holder, dict) and "_target_" in holder  # it may take further arguments
     if key not in parser and not is_part:
-        raise UsageError(f"{where}there is no setting {key!r}{_suggestion(last, parser.config)}")
+        raise UsageError(f"{where}there is no setting {key!r}{_suggestion(last, parser.get())}")
     default = parser.get(key)
     if type(default) in (int, float) and not isinstance(value, int | float) and str(value)[:1] not in ("$", "@"):
         raise UsageError(f"{where}{key} must be a number, not {value!r}")

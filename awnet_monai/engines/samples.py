@@ -61,7 +61,7 @@ class SampleSet(Dataset):
             raise InputError(f"{self.data[index]['image']}: {describe(error)}") from error
 
     def _transform(self, index: int) -> Case:
-        return self.transform(self._prepared(index))  # type: ignore[no-any-return]
+        return self.transform(self._prepared(index))
 
 
 class BatchStream(torch.utils.data.Dataset[dict[str, torch.Tensor]]):

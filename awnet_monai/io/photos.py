@@ -72,7 +72,7 @@ def _read_dicom(path: Path) -> np.ndarray:
     model = dataset.PhotometricInterpretation
     # MONAI Label needs pydicom 2, which keeps these functions elsewhere and leaves YBR as it is.
     legacy = not hasattr(pydicom, "pixels")
-    colour = pydicom.pixel_data_handlers.util if legacy else pydicom.pixels  # type: ignore[attr-defined]
+    colour = pydicom.pixel_data_handlers.util if legacy else pydicom.pixels
     if model == "PALETTE COLOR":
         return np.asarray(colour.apply_color_lut(pixels[..., 0], dataset))[..., :3]
     if model == "MONOCHROME1":

@@ -6,6 +6,7 @@ import gzip
 import struct
 import warnings
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -28,7 +29,7 @@ _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC = 254, 258, 262
 
 def read_picture(path: Path) -> np.ndarray:
     """Return ``(height, width, 1 or 3)`` as a viewer shows it, at the file's own depth."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
             check_size(image.size)

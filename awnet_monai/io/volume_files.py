@@ -112,7 +112,7 @@ def _read_nifti(path: Path, index: int) -> Volume:
         array = np.asarray(image.dataobj[(..., *map(int, place))], np.float32)
     except (EOFError, OSError, ValueError) as error:
         raise InputError("is cut short or damaged") from error
-    header, doubts = image.header, ()
+    header, doubts = image.header, tuple[str, ...]()
     affine = header.get_best_affine()
     if not header["sform_code"] and not header["qform_code"]:
         affine = np.diag([*header.get_zooms()[:3], 1.0])

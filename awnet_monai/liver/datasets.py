@@ -68,7 +68,7 @@ def _scans(dataset_dir: str | Path | None, sequence: Contrasts) -> list[Case]:
     root = existing(dataset_dir)
     paired = (root / "images").is_dir() and (root / "labels").is_dir()
     found = find_volumes(root / "images" if paired else root)
-    cases = [{"split": None, **case} for case in found if not isinstance(case.get("fault"), NotForThisTask)]
+    cases: list[Case] = [{"split": None, **case} for case in found if not isinstance(case.get("fault"), NotForThisTask)]
     if paired:
         cases = _pair(cases, root / "labels")
     elif root.is_dir() and any(_CHAOS.search(case["path"].as_posix()) for case in cases):

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import torch
@@ -87,17 +88,15 @@ class Discovery:
     def clusters(self) -> list[int]:
         """The organ's clusters. If nothing names them, this says how to go on and ends the program."""
         count = self.trainer.network.arguments["out_channels"]  # type: ignore[index]
-        if self.given is not None and not (self.given and set(self.given) <= set(range(1, count + 1))):  # type: ignore[operator]
+        if self.given is not None and not (self.given and set(self.given) <= set(range(1, count + 1))):
             raise UsageError(f"clusters must be numbers from 1 to {count}, such as 3,7, not {self.given}")
         # Faults in these should show before the long wait.
         reference = self._read_reference() if self.reference and not self.given else None
         self.companions()
         self.trainer.run()
-        clusters = self.given or processes.from_first(reference and self._name(reference))
+        clusters = self.given or processes.from_first(self._name(reference) if reference else None)
         self.publish(self.trainer.network, "clusters.pt", clusters=clusters)
-        if not clusters:
-            self._stop()
-        return list(clusters)
+        return clusters or self._stop()
 
     def pseudo_labelled(self, labelled: Sequence[Case] = ()) -> list[Case]:
         """The training scans, each with its refined mask as ``label``. The masks are kept beside the checkpoints.
@@ -145,7 +144,7 @@ class Discovery:
 
     def _prepare(self, case: Case) -> Case:
         try:
-            return self.preprocessing(case)  # type: ignore[no-any-return]
+            return self.preprocessing(case)
         except Exception as error:
             raise InputError(f"{case['image']}: {describe(error)}") from error
 
@@ -166,7 +165,7 @@ class Discovery:
             print(f"The reference's label is clusters {clusters}", file=sys.stderr)
         return clusters
 
-    def _stop(self) -> None:
+    def _stop(self) -> NoReturn:
         if processes.rank() == 0:
             scan, bundle = str(self.trainer.dataset.data[0]["path"]), self.publish.output_dir
             look = ["awnet", "clusters", scan, "--bundle", str(bundle), "-o", str(bundle / "training" / "clusters")]

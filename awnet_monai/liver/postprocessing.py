@@ -65,11 +65,12 @@ class DenseCRFd(Transform):
         rest = resize(_uncropped(pred[1:], data), grid.size)
         margin = [self.margin_mm / step for step in grid.spacing]
         box = bounding_box(rest[0] > 0.25, margin) if len(pred) == 2 else (slice(None),) * 3
-        rest = rest[(..., *box)]
+        crop: Any = (..., *box)
+        rest = rest[crop]
         doubt = (1 - self.trust) / (len(pred) - 1)
         pred = torch.cat([1 - rest.sum(0, keepdim=True), rest]) * (self.trust - doubt) + doubt
         image = scale_intensity(grid.from_native(volume.array)[box], data["levels"]).to(pred.device)
-        body = resize(_uncropped(data["body"], data), grid.size)[(..., *box)]
+        body = resize(_uncropped(data["body"], data), grid.size)[crop]
         return {**data, "pred": self.crf(pred, image, grid.spacing), "body": body, "grid": grid, "box": box}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class ReadVolumed(Transform):
         self.other_body_parts = other_body_parts
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        source = one_volume(data["image"]) if isinstance(data["image"], str | PathLike) else data["image"]
+        source = one_volume(data["image"]) if isinstance(data["image"], str | Path) else data["image"]
         if isinstance(source, Stack) and source.frames[0].body_part in self.other_body_parts:
             raise InputError(f"its header says that it shows the {source.frames[0].body_part.lower()}")
         volume = read_volume(source)

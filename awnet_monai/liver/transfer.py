@@ -27,7 +27,7 @@ def carry_mask(mask: np.ndarray, source: Volume, target: Mapping[str, Any]) -> t
     motion = np.eye(4) if same_grid else _register(mask, source, volume)
     to_source = np.linalg.inv(motion @ source.affine) @ volume.affine
     moved = ndimage.affine_transform(mask.astype(np.float32), to_source, output_shape=volume.array.shape, order=1)
-    return target["grid"].from_native(moved)[target["box"]]  # type: ignore[no-any-return]
+    return target["grid"].from_native(moved)[target["box"]]
 
 
 def _register(mask: np.ndarray, source: Volume, target: Volume) -> np.ndarray:

@@ -96,7 +96,7 @@ class SoftNCutLoss(nn.Module):
             weight = exponent.neg_().add_(closeness).clamp_(min=_LEAST_EXPONENT).exp_()
             product[near].addcmul_(weight, source[far])
             product[far].addcmul_(weight, source[near])
-        return product.view_as(padded)[(..., *(slice(length) for length in size))]
+        return product.view_as(padded)[(slice(None), slice(None), *(slice(length) for length in size))]
 
 
 def _strides(size: Sequence[int]) -> list[int]:

@@ -69,11 +69,15 @@ class AttentionBlock(nn.Module):
         return skip * p + decoded if self.gate_skip else decoded * p
 
     def fold(self) -> None:
-        """Absorb each BatchNorm into its convolution. For inference only."""
+        """Absorb each BatchNorm into its convolution, and give ``p`` a copy for each channel. For inference only."""
         for projection in (self.from_skip, self.from_decoded, self.psi):
             convolution, norm = projection
             if isinstance(convolution, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 projection[0], projection[1] = fuse_conv_bn_eval(convolution, norm), nn.Identity()
+        # The copies cost the convolution nothing, and a product that broadcasts over a few channels is slow.
+        channels = self.psi[0].in_channels
+        for parameter in self.psi.parameters():
+            parameter.data = parameter.data.repeat_interleave(channels, 0)  # type: ignore[arg-type]
 
 
 def _projection(in_channels: int, out_channels: int) -> nn.Sequential:

@@ -135,7 +135,7 @@ def _slices(
     side: int,
 ) -> list[np.ndarray]:
     """One slice of the scan and of each mask, to scale, in the middle of a square panel."""
-    place = (*[slice(None)] * axis, index)
+    place: Any = (*[slice(None)] * axis, index)
     extent = np.delete(spacing * scan.shape, axis)
     size = np.maximum(np.round(extent * side / extent.max()), 1).astype(int).tolist()
     padding = [((side - length) // 2, (side - length + 1) // 2) for length in size[::-1]]

@@ -105,7 +105,7 @@ class RandAppearanced(RandomizableTransform):
             _, encoded = cv2.imencode(
                 ".jpg", np.clip(image[..., ::-1] * levels + 128.5, 0, 255).astype(np.uint8), quality
             )
-            image = (np.float32(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)) - 128) / levels
+            image = (np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.float32) - 128) / levels
         return {**data, "image": _tensor(np.clip(image, -8, 8) * inside)}
 
 

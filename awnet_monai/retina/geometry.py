@@ -70,7 +70,7 @@ def _cut_at_junctions(skeleton: np.ndarray, radius: int) -> tuple[np.ndarray, in
     crowd = cv2.boxFilter(skeleton, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
     forks = ((crowd > 3) & skeleton.view(bool)).view(np.uint8)
     junctions = cv2.dilate(forks, np.ones((2 * radius + 1, 2 * radius + 1), np.uint8))
-    branches = skeleton & ~junctions
+    branches = skeleton * (junctions == 0)
     surroundings = cv2.dilate(junctions, np.ones((3, 3), np.uint8))
     stumps = branches & surroundings
     places = np.flatnonzero(stumps)

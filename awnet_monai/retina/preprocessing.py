@@ -68,7 +68,8 @@ class PreparePhotod(Transform):
         fov = np.ascontiguousarray(data["fov"]).view(np.uint8)
         left, top, width, height = cv2.boundingRect(fov)
         box = np.s_[top : top + height, left : left + width]
-        diameter = data["diameter"] if self.diameters is None else float(np.clip(data["diameter"], *self.diameters))
+        least, greatest = self.diameters or (0, np.inf)
+        diameter = min(max(data["diameter"], least), greatest)
         size = tuple(max(1, round(length * diameter / data["diameter"])) for length in (width, height))
         inside = cv2.resize(fov[box], size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
         photo = np.atleast_3d(_rescale(data["photo"][box], size, cv2.INTER_CUBIC))

@@ -181,7 +181,7 @@ def training(folder, device, ours, task):
         optimizer.step()
 
     def run():
-        batches, waiting, began = iter(trainer.data_loader), 0, time.perf_counter()
+        batches, waiting, began = iter(trainer.state.dataloader), 0, time.perf_counter()
         for trainer.state.iteration in range(1, STEPS + 1):  # noqa: B020
             start = time.perf_counter()
             batch = next(batches)
