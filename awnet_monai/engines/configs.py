@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,10 @@ class _Loader(yaml.SafeLoader):
         if len(mapping) < len(node.value):
             raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
         return mapping
+
+
+# PyYAML would take 1e-3 for text.
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789"))
 
 
 def _assign(parser: ConfigParser, key: str, value: Any, where: str = "") -> None:

@@ -46,8 +46,7 @@ def write_seg(mask: np.ndarray, source: object, segment: str, path: Path) -> Non
         if source.frames[0].frame_count == len(mask):  # a whole multi-frame file: frame for frame, in its own order
             mask, geometry = mask[np.argsort([frame.index for frame in source.frames])], {}
     elif isinstance(source, Path) and is_dicom(source):
-        headers = [_header(source)]
-        headers[0].setdefault("NumberOfFrames", 1)
+        headers = [_describe_photo(source)]
     else:
         raise InputError("DICOM SEG refers to DICOM images, and this input is not DICOM; choose another format")
     concept = getattr(codes.SCT, segment)
@@ -61,7 +60,7 @@ def write_seg(mask: np.ndarray, source: object, segment: str, path: Path) -> Non
             "awnet-monai", codes.DCM.ArtificialIntelligence, __version__
         ),
     )
-    highdicom.seg.Segmentation(
+    seg = highdicom.seg.Segmentation(
         source_images=headers,
         pixel_array=np.ascontiguousarray(mask, np.uint8),
         segmentation_type="BINARY",
@@ -77,7 +76,11 @@ def write_seg(mask: np.ndarray, source: object, segment: str, path: Path) -> Non
         series_description=f"{concept.meaning} (research use only)"[:64],
         omit_empty_frames=False,
         **geometry,
-    ).save_as(path)
+    )
+    shared = seg.SharedFunctionalGroupsSequence[0]
+    if "PixelMeasuresSequence" in shared and not shared.PixelMeasuresSequence[0].PixelSpacing:
+        del shared.PixelMeasuresSequence
+    seg.save_as(path)
 
 
 def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]]:
@@ -101,6 +104,16 @@ def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]
         "plane_orientation": highdicom.PlaneOrientationSequence("PATIENT", first.orientation),
         "plane_positions": [highdicom.PlanePositionSequence("PATIENT", frame.position) for frame in stack.frames],
     }
+
+
+def _describe_photo(path: Path) -> pydicom.Dataset:
+    """Its header, with the functional groups that highdicom expects of a multi-frame class and cameras leave out."""
+    header, group, measures = _header(path), pydicom.Dataset(), pydicom.Dataset()
+    measures.PixelSpacing, measures.SliceThickness = header.get("PixelSpacing"), None
+    group.PixelMeasuresSequence = [measures]
+    header.setdefault("SharedFunctionalGroupsSequence", [group])
+    header.setdefault("NumberOfFrames", 1)
+    return header
 
 
 def _header(path: Path) -> pydicom.Dataset:

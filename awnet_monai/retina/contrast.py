@@ -8,6 +8,8 @@ import numpy as np
 __all__ = ["clahe_contrast", "local_contrast"]
 
 _COARSE = 8  # the background is smooth, so it is computed on a grid this many times coarser
+_FADING = 0.85  # a ring is part of the rim if it has less than this share of the light just inside it
+_SHARP = 1 / 280  # of the diameter: the network learns to ignore a rim this thin
 
 
 def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np.ndarray:
@@ -24,7 +26,7 @@ def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np
         ``(height, width, 3)`` float32.
     """
     height, width = inside.shape
-    weight = cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8)).astype(np.float32)
+    weight = _without_rim(inside, photo[..., photo.shape[2] // 2], diameter).astype(np.float32)
     weights = cv2.merge([weight] * 3)
     colour = (photo if photo.shape[2] == 3 else cv2.merge([photo[..., 0]] * 3)).astype(np.float32) * weights
     coarse = (max(1, width // _COARSE), max(1, height // _COARSE))
@@ -41,6 +43,19 @@ def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np
     detail = (colour - cv2.resize(background, (width, height))) * cv2.resize(gain, (width, height)) * weights
     spread = 1.25 * cv2.mean(np.abs(detail[..., 1]), inside.view(np.uint8))[0]
     return np.clip(detail / np.float32(max(spread, 1e-3)), -8, 8)
+
+
+def _without_rim(inside: np.ndarray, green: np.ndarray, diameter: float) -> np.ndarray:
+    """Where the light fades out gradually, the field's edge is a dark curve, and would be taken for a vessel."""
+    depth = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    step = max(2, round(diameter / 200))
+    near = np.flatnonzero(inside & (depth < 8 * step))
+    rings = depth.ravel()[near].round().astype(int)
+    light = np.bincount(rings, green.flat[near]) / np.bincount(rings).clip(min=1)
+    width = int(np.argmax(np.append(light[:-step] >= _FADING * light[step:], True)[1:]))
+    return (
+        depth > width + 1 if width > _SHARP * diameter else cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8))
+    )
 
 
 def clahe_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np.ndarray:

@@ -35,7 +35,7 @@ def test_a_loss_that_is_not_finite_stops_it_and_it_resumes_exactly(data, tmp_pat
     assert status == 1
     assert "not finite at step 5; the last good checkpoint is" in message
     assert not (tmp_path / "cut/models").exists()
-    assert train(data, tmp_path / "cut") == (0, "")
+    assert train(data, tmp_path / "cut", num_workers=1) == (0, "")
     assert "Resuming after epoch 1" in capsys.readouterr().err
     assert torch.equal(weights(tmp_path / "cut"), weights(tmp_path / "whole"))
     assert not torch.equal(weights(tmp_path / "other"), weights(tmp_path / "whole"))

@@ -40,9 +40,13 @@ def test_chaos_with_its_anonymised_headers(shared, tmp_path):
     assert_reads_back(*both("liver", series, tmp_path), pydicom.dcmread(next(series.iterdir())))
 
 
-def test_fundus(tmp_path):
-    source = fundus_dicom(fundus())
-    del source.FrameOfReferenceUID
+@pytest.mark.parametrize(
+    "tags", [{}, {"PixelSpacing": [0.01, 0.01]}, {"SOPClassUID": pydicom.uid.SecondaryCaptureImageStorage}]
+)
+def test_fundus(tmp_path, tags):
+    source = fundus_dicom(fundus(), **tags)
+    if "PixelSpacing" not in tags:
+        del source.FrameOfReferenceUID
     seg, plain = both("retina", save_dicom(source, tmp_path / "eye.dcm"), tmp_path)
     pixels = seg.get_pixels_by_source_instance([source.SOPInstanceUID])
     np.testing.assert_array_equal(pixels[0, ..., 0] * 255, read(plain))

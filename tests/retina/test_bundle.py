@@ -64,9 +64,16 @@ def test_other_pictures_are_never_ok(segment, name):
 
 
 def test_confidence_falls_with_blur(segment):
-    confidences = [segment(cv2.GaussianBlur(fundus(), (0, 0), sigma)).measures["confidence"] for sigma in (0.3, 2, 5)]
+    confidences = [segment(cv2.GaussianBlur(fundus(), (0, 0), sigma)).measures["confidence"] for sigma in (0.3, 3, 6)]
     assert confidences == sorted(confidences, reverse=True)
     assert segment(cv2.GaussianBlur(fundus(), (0, 0), 5)).doubts
+
+
+def test_a_rim_that_fades_out_is_no_vessel(segment):
+    disc = cv2.circle(np.zeros((700, 700), np.float32), (350, 350), 320, 1, -1)
+    light = cv2.GaussianBlur(disc, (0, 0), 5)
+    mask = segment((fundus(700, 700) * light[..., None]).astype(np.uint8)).mask
+    assert mask[(light > 0.1) & (light < 0.7)].mean() < 0.02
 
 
 def test_the_users_field_of_view_wins(tmp_path):

@@ -23,7 +23,7 @@ learning_rate: $0.001 if flag(@finetune) else 0.004
 cluster_learning_rate: 0.003
 weight_decay: 0.02
 val_interval: 10
-num_workers: 0
+num_workers: $4 if awnet_monai.choose_device(@device).type == 'cuda' else 0
 
 cluster_count: 15
 cluster_widths: [8, 16, 32, 64]

@@ -19,7 +19,7 @@ weight_decay: 0.02
 val_fraction: 0.1
 val_interval: 20
 settle_batches: 150  # BatchNorm's statistics are measured anew on this many
-num_workers: 0
+num_workers: $4 if awnet_monai.choose_device(@device).type == 'cuda' else 0
 
 widths: [8, 16, 32, 64, 64]
 dropout: 0.0
