@@ -77,9 +77,8 @@ def write_seg(mask: np.ndarray, source: object, segment: str, path: Path) -> Non
         omit_empty_frames=False,
         **geometry,
     )
-    shared = seg.SharedFunctionalGroupsSequence[0]
-    if "PixelMeasuresSequence" in shared and not shared.PixelMeasuresSequence[0].PixelSpacing:
-        del shared.PixelMeasuresSequence
+    if not isinstance(source, Stack) and not headers[0].get("PixelSpacing"):  # claim no size that the photo does not
+        seg.SharedFunctionalGroupsSequence[0].pop("PixelMeasuresSequence", None)
     seg.save_as(path)
 
 
@@ -109,7 +108,7 @@ def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]
 def _describe_photo(path: Path) -> pydicom.Dataset:
     """Its header, with the functional groups that highdicom expects of a multi-frame class and cameras leave out."""
     header, group, measures = _header(path), pydicom.Dataset(), pydicom.Dataset()
-    measures.PixelSpacing, measures.SliceThickness = header.get("PixelSpacing"), None
+    measures.PixelSpacing, measures.SliceThickness = header.get("PixelSpacing") or [1, 1], None
     group.PixelMeasuresSequence = [measures]
     header.setdefault("SharedFunctionalGroupsSequence", [group])
     header.setdefault("NumberOfFrames", 1)
