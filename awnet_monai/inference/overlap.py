@@ -33,12 +33,18 @@ class OverlapInferer(Inferer):
         stride: the step between windows, likewise.
         precision: ``auto``, ``float32`` or ``bfloat16``.
         frozen: a promise that the network's weights will not change, so that a faster copy of it can be kept.
+        flips: also average over every mirror image of the input, which in 2D takes four times as long.
     """
 
     def __init__(
-        self, window: int | Sequence[int], stride: int | Sequence[int], precision: str = "auto", frozen: bool = False
+        self,
+        window: int | Sequence[int],
+        stride: int | Sequence[int],
+        precision: str = "auto",
+        frozen: bool = False,
+        flips: bool = False,
     ) -> None:
-        self.window, self.stride, self.precision, self.frozen = window, stride, precision, frozen
+        self.window, self.stride, self.precision, self.frozen, self.flips = window, stride, precision, frozen, flips
 
     def __call__(
         self, inputs: torch.Tensor, network: Callable[..., torch.Tensor], *args: Any, **kwargs: Any
@@ -46,7 +52,15 @@ class OverlapInferer(Inferer):
         """Map ``(B, C, *size)`` to float32 probabilities ``(B, classes, *size)``."""
         if self.frozen and isinstance(network, torch.nn.Module):
             network = frozen_copy(network)
-        return torch.stack([self._average(image, lambda x: network(x, *args, **kwargs)) for image in inputs])
+
+        def infer(images: torch.Tensor) -> torch.Tensor:
+            return torch.stack([self._average(image, lambda x: network(x, *args, **kwargs)) for image in images])
+
+        total, axes = infer(inputs), range(2, inputs.ndim) if self.flips else ()
+        mirrors = [mirror for count in range(len(axes)) for mirror in itertools.combinations(axes, count + 1)]
+        for mirror in mirrors:
+            total += infer(inputs.flip(mirror)).flip(mirror)
+        return total / (1 + len(mirrors)) if mirrors else total
 
     def _average(self, image: torch.Tensor, network: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         windows = self._windows(image.shape[1:])

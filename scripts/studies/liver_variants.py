@@ -17,6 +17,7 @@ VARIANTS = {
     "crf_in_training": (["crf_in_training"], {}),
     "no_attention": ([], {"attention": False}),
     **{f"labels_{count}": (["few_labels"], {"labelled": count}) for count in (1, 3, 9)},
+    "finetuned_9": (["few_labels"], {"labelled": 9, "finetune": True, "epochs": 25, "learning_rate": 0.002}),
     "paper": (["paper"], {"cluster_widths": [8, 16, 32, 64, 128], "epochs": 1}),
 }
 

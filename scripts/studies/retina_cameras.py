@@ -7,7 +7,7 @@ import typer
 from scripts.studies.runs import evaluate, heading, row, train
 
 
-def main(chase: Path, hrf: Path, out: Path, epochs: int = 12):
+def main(chase: Path, hrf: Path, out: Path, epochs: int = 8):
     heading("Trained on", "Scored on", "F1", "AUC")
     for source in (chase, hrf):
         bundle = train("retina", source, out / source.name, epochs=epochs)

@@ -23,9 +23,9 @@ ENDS = ("LadderNet", "+ Type 2 attention")
 
 
 def main(data: Path, out: Path, steps: int = 600, batch_size: int = 16, stride: int = 24):
-    """DATA is CHASE-DB1 or DRIVE. The paper's schedule is scaled to the number of steps."""
+    """DATA is CHASE-DB1 or DRIVE. The paper's first rate is kept for all but the last sixth of the steps."""
     budget = {"epochs": 6, "epoch_length": steps // 6, "batch_size": batch_size, "val_fraction": 0}
-    budget["schedule#steps"] = [[0, 1e-3], [2, 1e-4], [5, 5e-5]]
+    budget["schedule#steps"] = [[0, 1e-3], [5, 1e-4]]
     scorer, known = VesselScorer(), {}
 
     def counts(name, seed=0, stride=stride):

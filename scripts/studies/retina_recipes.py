@@ -56,8 +56,8 @@ def distillation(teacher):
 
 
 def main(chase: Path, hrf: Path, out: Path, epochs: int = 4):
-    sets = [labelled_photos([chase, hrf], "validation", 0.1)]
-    sets = [[case for case in sets[0] if case["collection"] == name] for name in ("CHASE-DB1", "HRF")]
+    validation = labelled_photos([chase, hrf], "validation", 0.1)
+    sets = [[case for case in validation if case["collection"] == name] for name in ("CHASE-DB1", "HRF")]
 
     def score(name, network=None, **settings):
         pipeline = Segmenter("retina", geometry=False, **settings).pipeline
@@ -72,7 +72,7 @@ def main(chase: Path, hrf: Path, out: Path, epochs: int = 4):
     for diameter in (800, 1200):
         score(f"working diameter {diameter}", **{"preprocessing#transforms#2#diameters": [diameter] * 2})
     teacher = flip_ensemble(frozen_copy(load_network(AttentionWNet2D, SHIPPED)))
-    score("four flips", teacher)
+    score("four flips", flips=True)
     ideas = {"more training": control, "clDice": cldice, "deep supervision": deep_supervision}
     weights = []
     for name, objective in {**ideas, "distillation": distillation(teacher)}.items():

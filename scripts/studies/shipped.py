@@ -16,9 +16,13 @@ def main(chase: Path, hrf: Path, chaos: Path, out: Path):
     """CHAOS is its MR folder, with all three sequences."""
     heading("Test split", "Precision", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
     for data in (chase, hrf):
-        for precision in ("float32", "bfloat16"):
-            scores = evaluate("retina", data, out / f"{data.name}-{precision}", precision=precision, report=True)
-            row(data.name, precision, *scores["pooled"].values(), scores["min"]["f1"])
+        for name, settings in {
+            "float32": {"precision": "float32"},
+            "bfloat16": {"precision": "bfloat16"},
+            "bfloat16, flips": {"precision": "bfloat16", "flips": True},
+        }.items():
+            scores = evaluate("retina", data, out / f"{data.name}, {name}", report=True, **settings)
+            row(data.name, name, *scores["pooled"].values(), scores["min"]["f1"])
 
     heading("Sequence", "Precision", "Dice", "IoU", "RAVD, %", "ASSD, mm", "MSSD, mm", "Worst Dice", "Doubtful")
     for sequence in ("InPhase", "OutPhase", "T2SPIR"):

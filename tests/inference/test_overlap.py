@@ -29,6 +29,16 @@ def test_the_papers_windows_give_monais_result_inside_the_field_of_view():
     assert not ours[..., 110:].any()
 
 
+def test_with_flips_a_mirror_image_gets_the_mirrored_result():
+    network, image, infer = (
+        torch.nn.Conv2d(1, 2, 3, padding=1),
+        torch.randn(1, 1, 9, 11),
+        OverlapInferer(6, 4, flips=True),
+    )
+    torch.testing.assert_close(infer(image.flip(3), network), infer(image, network).flip(3))
+    torch.testing.assert_close(infer(image, network).sum(1), torch.ones(1, 9, 11))
+
+
 def test_a_stride_that_leaves_gaps_is_refused():
     with pytest.raises(AwnetError, match="stride"):
         OverlapInferer(4, 5)(torch.ones(1, 1, 9, 9), torch.nn.Identity())

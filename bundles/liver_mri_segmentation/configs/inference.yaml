@@ -26,7 +26,7 @@ label_values: null
 segment: Liver
 ordinary_ml: [600, 4500]
 other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
-least_confidence: 0.9
+least_confidence: 0.875
 
 imports:
   - $import awnet_monai

@@ -20,6 +20,7 @@ pixel_um: null
 threshold: null
 window: null
 stride: null
+flips: null
 
 imports:
   - $import awnet_monai
@@ -39,6 +40,7 @@ evaluator:
   threshold: "@threshold"
   window: "@window"
   stride: "@stride"
+  flips: "@flips"
 dataset: "$lambda: awnet_monai.labelled_photos(@dataset_dir, @split, @val_fraction, @seed)"
 
 initialize:

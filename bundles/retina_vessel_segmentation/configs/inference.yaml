@@ -20,6 +20,7 @@ geometry: true  # measure length, calibre, tortuosity, fractal dimension and bra
 threshold: $@fitted['threshold']
 window: $@fitted['window']
 stride: $@fitted['stride']
+flips: false  # average four mirror images: a little better, and four times the work
 least_confidence: 0.7
 
 imports:
@@ -42,6 +43,7 @@ inferer:
   stride: "@stride"
   precision: "@precision"
   frozen: true
+  flips: $flag(@flips)
 postprocessing:
   _target_: Compose
   transforms:
