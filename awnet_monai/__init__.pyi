@@ -5,11 +5,12 @@ from .engines.configs import flag, open_inference
 from .engines.log import TrainingLog
 from .engines.pipeline import Pipeline
 from .engines.processes import join_processes, leave_processes
+from .engines.program import start_program
 from .engines.samples import SampleSet
 from .engines.schedules import CosineSchedule, StepSchedule
 from .engines.trainer import Trainer
 from .engines.validator import Validator
-from .errors import AwnetError, report_errors_briefly
+from .errors import AwnetError
 from .inference.crf import DenseCRF
 from .inference.overlap import OverlapInferer
 from .inference.precision import choose_device

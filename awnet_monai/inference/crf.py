@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+from torch.nn import functional
 
-from awnet_monai.inference.separable import along_axes, blur, gaussian_matrix
+from awnet_monai.inference.separable import gaussian_matrix
 
 __all__ = ["DenseCRF"]
 
 _CELL = 0.8  # the bilateral grid's cells, in standard deviations
+_TAIL = 4.5  # where a Gaussian is cut off, likewise
+_LANES = 16  # labels are padded to fill whole vector registers
 
 
 @dataclass(frozen=True)
@@ -41,49 +44,74 @@ class DenseCRF:
 
     def __call__(self, probabilities: torch.Tensor, image: torch.Tensor, spacing: Sequence[float]) -> torch.Tensor:
         """Refine ``probabilities`` ``(labels, X, Y, Z)`` along the edges of ``image`` ``(X, Y, Z)``."""
-        appearance = _BilateralGrid(image, [self.appearance_mm / step for step in spacing], self.appearance_intensity)
+        image = image.to(probabilities.dtype)
+        reach = [self.appearance_mm / step for step in spacing]
+        appearance = _BilateralGrid(image, reach, self.appearance_intensity, self.appearance_weight)
         sigmas = [self.smoothness_mm / step for step in spacing]
-        unary = probabilities.clamp(min=1e-5).log()
+        smoothness = self.smoothness_weight / _gaussian_sum(torch.ones_like(image)[..., None], sigmas)
+        # Labels go last, so that a voxel's values move together. Of two, the first follows from the second.
+        labels, q = len(probabilities), probabilities.movedim(0, -1)
+        is_pair = labels == 2
+        q = q if is_pair else functional.pad(q, (0, -labels % _LANES)).contiguous()
+        unary = q.clamp(min=1e-5).log_()
+        unary[..., labels:] = -math.inf
+        if is_pair:  # half the log-odds, less half of what the two labels' messages add up to
+            q, unary = q[..., 1:].contiguous(), (unary.diff() - self.smoothness_weight - self.appearance_weight) / 2
         for _ in range(self.iterations):
-            # The labels' messages have a known sum, so the first label's follows from the others'.
-            rest = probabilities[1:]
-            messages = (self.smoothness_weight * blur(rest, sigmas)).add_(
-                appearance(rest), alpha=self.appearance_weight
-            )
-            first = self.smoothness_weight + self.appearance_weight - messages.sum(0, keepdim=True)
-            probabilities = torch.cat([first, messages]).add_(unary).softmax(0)
-        return probabilities
+            energy = appearance(q).add_(unary).addcmul_(_gaussian_sum(q, sigmas), smoothness)
+            q = (2 * energy).sigmoid() if is_pair else energy.softmax(-1)
+        return (torch.cat([1 - q, q], -1) if is_pair else q[..., :labels]).movedim(-1, 0)
+
+
+def _gaussian_sum(values: torch.Tensor, sigmas: Sequence[float]) -> torch.Tensor:
+    """Filter all but the last axis with a Gaussian that is not normalised, by channels-last convolutions."""
+    shape = values.shape
+    if shape[-1] == 1:  # one channel would waste the vector registers, so the axis before it stands in
+        filtered = values[..., 0] @ gaussian_matrix(shape[-2], sigmas[-1]).to(values)
+        return _gaussian_sum(filtered, sigmas[:-1])[..., None] if len(sigmas) > 1 else filtered[..., None]
+    for axis, sigma in enumerate(sigmas):
+        radius = min(int(_TAIL * sigma), shape[axis] - 1)
+        taps = torch.exp(-0.5 * (torch.arange(-radius, radius + 1) / sigma) ** 2).to(values).repeat(shape[-1], 1, 1, 1)
+        if axis == len(sigmas) - 1:
+            planes, padding = values.reshape(1, -1, *shape[-2:]), (0, radius)
+        else:
+            planes, padding = values.reshape(math.prod(shape[:axis]), shape[axis], -1, shape[-1]), (radius, 0)
+            taps = taps.mT
+        values = functional.conv2d(planes.movedim(3, 1), taps, padding=padding, groups=shape[-1]).movedim(1, 3)
+    return values.reshape(shape)
 
 
 class _BilateralGrid:
-    """Weighted means over voxels that are close in space and in intensity.
+    """``weight`` times the mean of ``(X, Y, Z, labels)`` over the voxels that are close in space and in intensity.
 
     Each voxel is added to its cell in space and shared between the two nearest in intensity. The grid is blurred,
     and read back the same way. Adding and reading blur a little themselves, so the grid's own blur is that much less.
+    Both are products with a sparse matrix, which ``embedding_bag`` computes.
     """
 
-    def __init__(self, image: torch.Tensor, sigmas: Sequence[float], sigma_intensity: float) -> None:
-        level = (image - image.min()) / (_CELL * sigma_intensity)
-        levels = int(level.max()) + 2
-        self.shape, self.matrices = [levels], [gaussian_matrix(levels, math.sqrt(_CELL**-2 - 1 / 3))]
-        index = level.long()
-        self.upper = (level - index).flatten()
-        self.lower = 1 - self.upper
-        for axis, (length, sigma) in enumerate(zip(image.shape, sigmas, strict=True)):
+    def __init__(self, image: torch.Tensor, sigmas: Sequence[float], sigma_intensity: float, weight: float) -> None:
+        self.shape, self.sigmas = [], []
+        cell = torch.zeros((), dtype=torch.int32, device=image.device)
+        for length, sigma in zip(image.shape, sigmas, strict=True):
             width = max(1, round(_CELL * sigma))
             self.shape.append(math.ceil(length / width))
-            self.matrices.append(gaussian_matrix(self.shape[-1], math.sqrt(sigma**2 - (width**2 - 1) / 6) / width))
-            cells = torch.arange(length, device=image.device) // width
-            index = index * self.shape[-1] + cells.view(-1, *[1] * (image.ndim - 1 - axis))
-        self.index, self.next_level = index.flatten(), math.prod(self.shape[1:])
-        self.total = self._filter(torch.ones_like(self.upper))
+            self.sigmas.append(math.sqrt(sigma**2 - (width**2 - 1) / 6) / width)
+            cell = cell[..., None] * self.shape[-1] + torch.arange(length).to(cell) // width
+        level = (image - image.min()) / (_CELL * sigma_intensity)
+        self.shape.append(int(level.max()) + 2)
+        self.sigmas.append(math.sqrt(_CELL**-2 - 1 / 3))
+        lower, share = (cell * self.shape[-1] + level.int()).flatten(), level.frac().flatten()
+        self.cells, self.shares = torch.stack([lower, lower + 1], 1), torch.stack([1 - share, share], 1)
+        order = self.cells.flatten().argsort(stable=True)
+        counts = torch.bincount(self.cells.flatten(), minlength=math.prod(self.shape))
+        self.voxels, self.starts = (order >> 1).int(), (counts.cumsum(0) - counts).int()
+        self.voxel_shares = self.shares.flatten()[order]
+        self.shares = self.shares * (weight / self(torch.ones_like(share)[:, None]))
 
     def __call__(self, values: torch.Tensor) -> torch.Tensor:
-        return torch.stack([self._filter(label) / self.total for label in values.flatten(1)]).view(values.shape)
-
-    def _filter(self, values: torch.Tensor) -> torch.Tensor:
-        grid = values.new_zeros(math.prod(self.shape))
-        grid.scatter_add_(0, self.index, values * self.lower)
-        grid[self.next_level :].scatter_add_(0, self.index, values * self.upper)
-        grid = along_axes(grid.view(self.shape), self.matrices).flatten()
-        return torch.lerp(grid.gather(0, self.index), grid[self.next_level :].gather(0, self.index), self.upper)
+        rows = values.reshape(-1, values.shape[-1])
+        grid = functional.embedding_bag(
+            self.voxels, rows, self.starts, mode="sum", per_sample_weights=self.voxel_shares
+        )
+        grid = _gaussian_sum(grid.view(*self.shape, -1), self.sigmas).view_as(grid)
+        return functional.embedding_bag(self.cells, grid, mode="sum", per_sample_weights=self.shares).view_as(values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -63,22 +64,19 @@ class SoftNCutLoss(nn.Module):
         nodes = torch.ones_like(p[:, :1]) if mask is None else mask.as_subclass(torch.Tensor).ne(0).to(p.dtype)
         p = p if mask is None else p * nodes
         with torch.no_grad():
-            product = self._multiply(torch.cat([p, nodes], dim=1), image.as_subclass(torch.Tensor).to(p.dtype))
-        axes = tuple(range(2, p.ndim))
-        half = (p * product[:, :-1]).sum(axes)
-        association = 2 * half - half.detach()  # the value of pᵀWp, with the gradient 2Wp
-        volume = (p * product[:, -1:]).sum(axes)
-        return (p.shape[1] - (association / volume.clamp(min=1e-8)).sum(1)).mean()
+            product = self._multiply(p, nodes, image.as_subclass(torch.Tensor).to(p.dtype))
+        return (p.shape[1] - _NormalisedAssociation.apply(p, product).sum(1)).mean()
 
-    def _multiply(self, vectors: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
-        """``W @ vectors``. On a padded, flattened grid each neighbour is one shift, and serves both of its ends."""
-        size = vectors.shape[2:]
+    def _multiply(self, p: torch.Tensor, nodes: torch.Tensor, image: torch.Tensor) -> torch.Tensor:
+        """``W @ [p, nodes]``. On a padded, flattened grid each neighbour is one shift, and serves both of its ends."""
+        size = p.shape[2:]
         spacing = [1.0] * len(size) if self.spacing is None else self.spacing
         if len(spacing) != len(size):
             raise ValueError(f"spacing has {len(spacing)} values, but the image has {len(size)} axes")
         reach = [min(math.ceil(self.radius / step) - 1, length - 1) for step, length in zip(spacing, size, strict=True)]
         padding = [side for extra in reversed(reach[1:]) for side in (0, extra)]
-        padded = functional.pad(vectors, padding).contiguous()
+        padded = functional.pad(p, [*padding, 0, 0, 0, 1]).contiguous()
+        padded[:, -1:] = functional.pad(nodes, padding)
         source, features = padded.flatten(2), (functional.pad(image, padding) / self.sigma_intensity).flatten(2)
         shifts = []
         for offset in itertools.product(*(range(-extra, extra + 1) for extra in reach)):
@@ -97,6 +95,24 @@ class SoftNCutLoss(nn.Module):
             product[near].addcmul_(weight, source[far])
             product[far].addcmul_(weight, source[near])
         return product.view_as(padded)[(slice(None), slice(None), *(slice(length) for length in size))]
+
+
+class _NormalisedAssociation(torch.autograd.Function):
+    """``pᵀWp / pᵀW1`` for each cluster, given ``[Wp, W1]``, which it overwrites with the gradient."""
+
+    @staticmethod
+    def forward(context: Any, p: torch.Tensor, product: torch.Tensor) -> torch.Tensor:
+        axes, degree, ratios = tuple(range(1, p.ndim - 1)), product[:, -1], []
+        for cluster, neighbours in zip(p.unbind(1), product.unbind(1), strict=False):
+            volume = (cluster * degree).sum(axes, keepdim=True).clamp_(min=1e-8)
+            ratios.append((cluster * neighbours).sum(axes, keepdim=True) / volume)
+            neighbours.mul_(2).addcmul_(ratios[-1], degree, value=-1).div_(volume)
+        context.save_for_backward(product[:, :-1])
+        return torch.stack(ratios, 1)
+
+    @staticmethod
+    def backward(context: Any, upstream: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.saved_tensors[0] * upstream, None
 
 
 def _strides(size: Sequence[int]) -> list[int]:

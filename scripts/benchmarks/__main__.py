@@ -17,7 +17,7 @@ def largest_difference(ours, theirs):
 
 
 def both_dice(ours, theirs):
-    return f"Dice {ours:.4f} against {theirs:.4f}"
+    return f"Dice {paths.liver_dice(ours):.4f} against {paths.liver_dice(theirs):.4f}"
 
 
 def waiting(ours, theirs):
@@ -31,7 +31,7 @@ def pair(prepare, *arguments):
 # Ours, the baseline, how many items a run of each holds, and what to say of their results.
 PATHS = {
     "retina, default": ((paths.retina,), (paths.stride_5, False), (paths.PHOTOS, 1), None),
-    "retina, stride 5": (*pair(paths.stride_5), (1, 1), largest_difference),
+    "retina, stride 5": (*pair(paths.stride_5), (paths.STRIDE_PHOTOS, 1), largest_difference),
     "n-cut": (*pair(paths.ncut), (1, 1), largest_difference),
     "crf, 2 labels": (*pair(paths.crf, 2), (1, 1), both_dice),
     "crf, 15 labels": (*pair(paths.crf, 15), (1, 1), both_dice),

@@ -16,12 +16,13 @@ from torch.nn import functional
 
 import awnet_monai
 from awnet_monai.engines.configs import open_config
+from awnet_monai.engines.program import keep_freed_memory
 from awnet_monai.shipped import find_bundle
 from scripts.phantom import EXTENT_MM, phantom
-from tests.helpers import dice
+from tests.helpers import dice, read
 from tests.samples import fundus, save, save_series, slices
 
-PHOTOS, SCANS, STEPS = 24, 6, 30
+PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 24, 2, 6, 30
 SPACING = EXTENT_MM / (256, 256, 26)
 
 
@@ -35,7 +36,9 @@ def cohort(task, folder, device, name="inference", **settings):
 
     def run():
         shutil.rmtree(folder / "out", ignore_errors=True)
-        open_config(find_bundle(task), name, (), settings).get_parsed_content("run")
+        config = open_config(find_bundle(task), name, (), settings)
+        for step in ("initialize", "run"):
+            config.get_parsed_content(step)
 
     return run
 
@@ -46,17 +49,32 @@ def retina(folder, device, count=PHOTOS, geometry=True):
     return cohort("retina", folder, device, geometry=geometry)
 
 
+def as_in_a_bundle(ours):
+    if ours:
+        keep_freed_memory()
+
+
 def stride_5(folder, device, ours):
-    network = awnet_monai.AttentionWNet2D().eval().to(device)
-    steps = [awnet_monai.ReadPhotod(), awnet_monai.FindFieldOfViewd()]
-    data = transforms.Compose(steps)({"image": photo()})
-    image = torch.from_numpy(photo()[..., 1] / np.float32(255) * data["fov"])[None, None].to(device)
+    """The paper's network and preprocessing on both sides. The result is the probability in the field of view."""
+    fitted = {"contrast": "clahe", "diameters": None, "window": 48, "stride": 5, "threshold": 0.5}
+    awnet_monai.save_model(awnet_monai.AttentionWNet2D(), folder / "model.pt", fitted)
+    pipeline = awnet_monai.Segmenter("retina", weights=folder / "model.pt", device=device).pipeline
+    data = pipeline.preprocessing({"image": photo()})
+    for number in range(STRIDE_PHOTOS):
+        save(photo(), folder / f"in/{number}.png")
+    segment = cohort("retina", folder, device, weights=folder / "model.pt", probability=True, geometry=False)
 
-    def monais(image, network):
-        return sliding_window_inference(image, 48, 64, lambda x: network(x).softmax(1), overlap=1 - 5.01 / 48)
+    def run():
+        segment()
+        return read(folder / "out/0_probability.png")[data["fov"]] / 65535
 
-    infer = torch.no_grad()(awnet_monai.OverlapInferer(48, 5, frozen=True) if ours else monais)
-    return lambda: infer(image, network)[0, 1].cpu().numpy()[data["fov"]]
+    @torch.no_grad()
+    def monais():
+        image, overlap = data["image"][None].to(device), 1 - 5.01 / 48
+        averaged = sliding_window_inference(image, 48, 64, lambda x: pipeline.network(x).softmax(1), overlap)
+        return averaged[0, 1].cpu().numpy()[data["inside"]]
+
+    return run if ours else monais
 
 
 def shifted_copies(p, image, radius=4, sigma_intensity=0.05, sigma_spatial=4):
@@ -98,7 +116,8 @@ def pydensecrf(probabilities, image, crf):
 
 
 def crf(folder, device, ours, labels):
-    """The guess is the phantom's liver, out of place, blurred and noisy. The result is the refined liver's Dice."""
+    """The guess is the phantom's liver, out of place, blurred and noisy."""
+    as_in_a_bundle(ours)
     scan, liver, _ = phantom(spacing=SPACING)
     image, field = np.ascontiguousarray(scan / scan.max()), awnet_monai.DenseCRF()
     truth = np.where(liver, 0, 1 + np.minimum(image * (labels - 1), labels - 2).astype(int))
@@ -106,12 +125,12 @@ def crf(folder, device, ours, labels):
     guess = (3 * torch.from_numpy(guess).movedim(3, 0) + torch.randn(labels, *image.shape)).softmax(0).contiguous()
     if ours:
         guess, image = guess.to(device), torch.from_numpy(image).to(device)
-        return lambda: _liver_dice(field(guess, image, SPACING).cpu().numpy(), liver)
-    return lambda: _liver_dice(pydensecrf(guess.numpy(), image, field), liver)
+        return lambda: field(guess, image, SPACING).cpu().numpy()
+    return lambda: pydensecrf(guess.numpy(), image, field)
 
 
-def _liver_dice(probabilities, liver):
-    return dice(probabilities[0] > probabilities[1:].max(0), liver)
+def liver_dice(probabilities):
+    return dice(probabilities.argmax(0) == 0, phantom(spacing=SPACING)[1])
 
 
 def liver(folder, device, count=SCANS, depth=26, format="nifti"):
@@ -159,6 +178,7 @@ def stock_transforms(task):
 
 def training(folder, device, ours, task):
     """The result is the share of the time spent waiting for data."""
+    as_in_a_bundle(ours)
     scan, organ, affine = phantom(spacing=SPACING)
     image, label = (fundus(1000, 960), fundus(1000, 960)[..., 1] < 60) if task == "retina" else (scan, organ)
     ending = ".png" if task == "retina" else ".nii.gz"

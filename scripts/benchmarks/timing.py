@@ -40,7 +40,7 @@ def _measure(prepare, device, arguments):
         Path("/proc/self/clear_refs").write_text("5")
         before = _peak()
         while sum(times) < _ENOUGH_SECONDS and len(times) <= _MOST_RUNS:
-            start = time.perf_counter()
+            result, start = None, time.perf_counter()
             result = run()
             if device == "cuda":
                 torch.cuda.synchronize()

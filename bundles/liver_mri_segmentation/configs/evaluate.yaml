@@ -41,7 +41,7 @@ evaluator:
 dataset: "$lambda: awnet_monai.labelled_scans(@dataset_dir, @split, @sequence)"
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
 evaluation:
   - $@evaluator.run(@dataset(), awnet_monai.OrganScorer())
 run: "@evaluation"

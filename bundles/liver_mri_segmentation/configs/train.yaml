@@ -193,7 +193,7 @@ publish:
     stride: "@stride"
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
 training:
   - $@train#trainer.run()
   - $@publish(@network, clusters=[2])

@@ -44,7 +44,7 @@ evaluator:
 dataset: "$lambda: awnet_monai.labelled_photos(@dataset_dir, @split, @val_fraction, @seed)"
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
 evaluation:
   - $@evaluator.run(@dataset(), awnet_monai.VesselScorer())
 run: "@evaluation"

@@ -79,7 +79,7 @@ evaluator:
   workers: "@workers"
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
 inference:
   - $@evaluator.run()
 run: "@inference"

@@ -3,7 +3,7 @@
 #     --config_file "['configs/train.yaml','configs/multi_gpu_train.yaml']" --dataset_dir DATA --output_dir NEW_BUNDLE
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
   - $awnet_monai.join_processes(awnet_monai.choose_device(@device))
 finalize:
   - $awnet_monai.leave_processes()

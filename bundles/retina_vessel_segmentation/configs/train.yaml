@@ -135,7 +135,7 @@ publish:
     threshold: "@threshold"
 
 initialize:
-  - $awnet_monai.report_errors_briefly()
+  - $awnet_monai.start_program()
 training:
   - $@train#trainer.run()
   - $@publish(@network)
