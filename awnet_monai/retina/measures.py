@@ -16,6 +16,7 @@ from awnet_monai.retina.geometry import vessel_geometry
 __all__ = ["AssessVesselsd", "MeasureVesselsd"]
 
 _LEAST_DIAMETER = 256
+_LEAST_SHARPNESS = 0.3
 
 
 class AssessVesselsd(Transform):
@@ -47,9 +48,20 @@ class AssessVesselsd(Transform):
             doubts.append(f"vessels cover {density:.1%} of the field of view, which is unlike a retina")
         elif connected < self.least_connected:
             doubts.append("the vessels found do not join up into a tree")
+        elif _is_blurred(data["image"].numpy(), vessels):
+            doubts.append("it is out of focus, or highly magnified, so fine vessels will be missing")
         if confidence < self.least_confidence:
             doubts.append(f"the network's confidence is low ({confidence:.2f})")
         return {**data, "doubts": doubts, "measures": {"confidence": confidence, "vessel_density": float(density)}}
+
+
+def _is_blurred(image: np.ndarray, vessels: np.ndarray) -> bool:
+    """The network is confident about blurred vessels. They give themselves away by losing little to a further blur."""
+    if len(image) != 3:  # the paper's preprocessing keeps the background, so it has no contrast to lose
+        return False
+    green = np.ascontiguousarray(image[1])
+    smooth = cv2.GaussianBlur(green, (0, 0), max(green.shape) / 200)
+    return bool(abs(smooth[vessels].sum()) > (1 - _LEAST_SHARPNESS) * abs(green[vessels].sum()))
 
 
 class MeasureVesselsd(Transform):

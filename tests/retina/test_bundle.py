@@ -66,7 +66,7 @@ def test_other_pictures_are_never_ok(segment, name):
 def test_confidence_falls_with_blur(segment):
     confidences = [segment(cv2.GaussianBlur(fundus(), (0, 0), sigma)).measures["confidence"] for sigma in (0.3, 3, 6)]
     assert confidences == sorted(confidences, reverse=True)
-    assert segment(cv2.GaussianBlur(fundus(), (0, 0), 5)).doubts
+    assert "out of focus" in segment(cv2.GaussianBlur(fundus(), (0, 0), 3)).doubts[0]
 
 
 def test_a_rim_that_fades_out_is_no_vessel(segment):
