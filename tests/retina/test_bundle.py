@@ -63,9 +63,14 @@ def test_other_pictures_are_never_ok(segment, name):
     assert segment(getattr(skimage.data, name)()).doubts
 
 
-def test_confidence_falls_with_blur(segment):
-    confidences = [segment(cv2.GaussianBlur(fundus(), (0, 0), sigma)).measures["confidence"] for sigma in (0.3, 3, 6)]
-    assert confidences == sorted(confidences, reverse=True)
+def test_confidence_falls_with_the_light(segment):
+    noise = np.random.default_rng(0).normal(0.5, 1, fundus().shape)
+    bright, dim, dark = (segment((gain * fundus() + noise).clip(0, 255).astype(np.uint8)) for gain in (1, 0.07, 0.03))
+    assert bright.measures["confidence"] > dim.measures["confidence"] > dark.measures["confidence"]
+    assert (bool(bright.doubts), bool(dark.doubts)) == (False, True)
+
+
+def test_a_photo_out_of_focus_is_doubtful(segment):
     assert "out of focus" in segment(cv2.GaussianBlur(fundus(), (0, 0), 3)).doubts[0]
 
 

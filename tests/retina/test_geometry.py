@@ -52,7 +52,8 @@ def test_fractal_dimensions(size, degrees):
         pieces = koch[:-1, None] + np.diff(koch)[:, None] * [0, 1 / 3, 0.5 + 1j * 3**0.5 / 6, 2 / 3]
         koch = np.append(pieces, koch[-1])
     line, curve = (
-        measure([shape], size, degrees, 0.003).fractal_dimension for shape in (0.9 * ALONG - 0.45 + 0j, koch)
+        measure([shape], size, degrees, 1.5 / min(size, 1024)).fractal_dimension
+        for shape in (0.9 * ALONG - 0.45 + 0j, koch)
     )
     assert line == pytest.approx(1, abs=0.1)
     assert curve == pytest.approx(np.log(4) / np.log(3), abs=0.1)
