@@ -19,7 +19,7 @@ def start_program() -> None:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc hands each large tensor back to the system, and faulting in the next costs more than using it."""
+    """glibc would hand each large tensor back to the system, and faulting in the next costs more than using it."""
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 2**27)

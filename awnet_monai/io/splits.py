@@ -25,7 +25,8 @@ def choose_split(cases: list[dict[str, Any]], split: str, val_fraction: float, s
     chosen = cases if split == "all" else _choose(cases, split, val_fraction, seed)
     if not chosen and split != "validation":
         raise InputError(
-            f"none of the data set's {len(cases)} cases, such as {cases[0]['image']}, is in its {split} split; see the split setting"
+            f"none of the data set's {len(cases)} cases, such as {cases[0]['image']}, is in its {split} split; "
+            "to score them anyway, set split to all"
         )
     return chosen
 
