@@ -29,8 +29,8 @@ class NotForThisTask(InputError):
 
 
 def cause_of(error: BaseException) -> BaseException:
-    """Return our error from inside the ``RuntimeError`` layers that MONAI adds, or else the innermost one."""
-    while not isinstance(error, AwnetError) and error.__cause__ is not None:
+    """Return our error, or the system's, from inside the ``RuntimeError`` layers that MONAI adds."""
+    while not isinstance(error, AwnetError | OSError) and error.__cause__ is not None:
         error = error.__cause__
     return error
 

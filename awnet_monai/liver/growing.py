@@ -77,5 +77,7 @@ class GrowOrgand(Transform):
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
         pred = data["pred"]
-        organ = torch.from_numpy(self.grow(pred[1].cpu().numpy() > 0.5, data["image"][0], data["grid"].spacing))
+        # Early in training no voxel is sure yet, and then the likelier half is the seed.
+        seed = pred[1] > (0.5 if pred[1].max() > 0.7 else pred[1][pred[1] > 0].median())
+        organ = torch.from_numpy(self.grow(seed.cpu().numpy(), data["image"][0], data["grid"].spacing))
         return {**data, "pred": torch.stack([~organ, organ]).to(pred)}

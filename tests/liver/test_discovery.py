@@ -57,6 +57,12 @@ def test_a_tiny_run_finds_the_liver_from_one_label(data, tmp_path):
     assert dice(Segmenter("liver", tmp_path / "b")(scan, affine=affine).mask, liver) > 0.85
 
 
+def test_two_steps_on_real_scans_leave_a_bundle(shared, tmp_path):
+    chaos, short = shared / "data/CHAOS/MR", {"epochs": 1, "epoch_length": 2}
+    assert awnet("train", "liver", chaos, "-o", tmp_path, "--reference", chaos / "5", **short) == (0, "")
+    assert Segmenter("liver", tmp_path)(chaos / "1").doubts
+
+
 def test_no_label_is_read_but_the_references(data, tmp_path):
     assert train(data, tmp_path / "all") == (0, "")
     for number in (1, 2):
