@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import gzip
+import io
 import struct
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -24,18 +25,18 @@ PICTURE_SUFFIXES = (
     *(".ppm", ".pgm", ".pbm", ".ppm.gz", ".gif", ".bmp", ".webp"),
 )
 _FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "GIF", "BMP", "WEBP", "JPEG2000")
+_MAX_BYTES = 6 * MAX_PIXELS + 2**20  # 16-bit colour, and a header
 _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC = 254, 258, 262
 
 
 def read_picture(path: Path) -> np.ndarray:
     """Return ``(height, width, 1 or 3)`` as a viewer shows it, at the file's own depth."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rb") as file, Image.open(file, formats=_FORMATS) as image:
+        with _open(path) as file, Image.open(file, formats=_FORMATS) as image:
             check_size(image.size)
             if (pages := _count_pages(image)) > 1:
                 raise InputError(f"holds {pages} pages, so it is unclear which is the photo; save each as a file")
-            return np.atleast_3d(_read_deep_colour(path, image) if _is_deep_colour(image) else _read(image))
+            return np.atleast_3d(_read_deep_colour(file, image) if _is_deep_colour(image) else _read(image))
     except Image.DecompressionBombError as error:
         raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} million pixels") from error
     except UnidentifiedImageError as error:
@@ -48,6 +49,14 @@ def write_picture(array: np.ndarray, path: Path) -> None:
     """Write grey or RGB, of 8 or 16 bits, in the format that the extension names."""
     _, encoded = cv2.imencode(path.suffix, array[..., ::-1] if array.ndim == 3 else array)
     path.write_bytes(encoded.tobytes())
+
+
+def _open(path: Path) -> BinaryIO:
+    """Pillow goes by the size of the file under a stream, so a gzipped picture is unpacked first."""
+    if path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with gzip.open(path) as file:
+        return io.BytesIO(file.read(_MAX_BYTES))
 
 
 def _count_pages(image: Image.Image) -> int:
@@ -84,8 +93,9 @@ def _is_deep_colour(image: Image.Image) -> bool:
     return ";16" in str(arguments) or (isinstance(arguments, tuple) and arguments[-1] > 255)
 
 
-def _read_deep_colour(path: Path, image: Image.Image) -> np.ndarray:
-    array = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+def _read_deep_colour(file: BinaryIO, image: Image.Image) -> np.ndarray:
+    file.seek(0)
+    array = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
     if array is None:
         raise InputError(f"is a damaged {image.format} file")
     return array
