@@ -1,65 +1,87 @@
-"""The 2D paper's studies at a short budget: Table IV, five seeds against LadderNet, the ROC figure, and stride."""
+"""The 2D paper's own network and recipe: one long run, and Table IV's five rows for equal numbers of steps.
 
+Each run leaves its figures in scripts/studies/figures/retina_paper, and a run that has them is not repeated.
+"""
+
+import json
+import time
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import torch
 import typer
-from matplotlib.figure import Figure
-from scipy import stats
+from monai.data import set_track_meta
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from awnet_monai import Segmenter, VesselScorer, labelled_photos
-from awnet_monai.retina.scores import roc_curve, scores_of
+from awnet_monai.engines.program import keep_freed_memory
+from awnet_monai.retina.scores import scores_of
 from scripts.studies.runs import heading, row, train
+
+FIGURES = Path(__file__).parent / "figures" / "retina_paper"
 
 CROP_ONLY = {"augmentations": [{"_target_": "RandSpatialCropd", "keys": ["image", "label"], "roi_size": 48}]}
 TABLE_IV = {
-    "LadderNet": {"batch_norm": False, "attention": "none", **CROP_ONLY},
-    "+ residual block": {"attention": "none", **CROP_ONLY},
-    "+ augmentation": {"attention": "none"},
-    "+ Type 1 attention": {"attention": "type1"},
-    "+ Type 2 attention": {},
+    "laddernet": {"batch_norm": False, "attention": "none", **CROP_ONLY},
+    "residual": {"attention": "none", **CROP_ONLY},
+    "augmented": {"attention": "none"},
+    "type1": {"attention": "type1"},
+    "type2": {},
 }
-ENDS = ("LadderNet", "+ Type 2 attention")
+# The paper's three rates. Even the long run sees fewer patches than three of its epochs, so the first rate lasts
+# longer. BatchNorm's statistics are measured anew because the batches are far smaller than its 1024.
+BUDGET = {
+    "epochs": 100,
+    "schedule#steps": [[0, 1e-3], [70, 1e-4], [90, 5e-5]],
+    "settle_batches": 100,
+    "train#inferer#stride": 24,
+}
+LONG = {"epoch_length": 360, "batch_size": 32, "val_interval": 5}
+SHORT = {"epoch_length": 180, "batch_size": 16, "val_interval": 10}
+# Each run's settings, and the stride at which it is scored.
+RUNS = {
+    "long": (LONG, 5),
+    **{f"{name}-0": ({**SHORT, **parts}, 12) for name, parts in TABLE_IV.items()},
+    **{
+        f"{name}-{seed}": ({**SHORT, **TABLE_IV[name], "seed": seed}, 12)
+        for seed in (1, 2)
+        for name in ("laddernet", "type2")
+    },
+}
 
 
-def main(data: Path, out: Path, steps: int = 600, batch_size: int = 16, stride: int = 24):
-    """DATA is CHASE-DB1 or DRIVE. The paper's first rate is kept for all but the last sixth of the steps."""
-    budget = {"epochs": 6, "epoch_length": steps // 6, "batch_size": batch_size, "val_fraction": 0}
-    budget["schedule#steps"] = [[0, 1e-3], [5, 1e-4]]
-    scorer, known = VesselScorer(), {}
+def run(name, data, out):
+    settings, stride = RUNS[name]
+    start = time.process_time()
+    bundle = train("retina", data, out / name, "paper", **BUDGET, **settings)
+    minutes = (time.process_time() - start) / 60
+    pipeline, scorer = Segmenter("retina", bundle, stride=stride, geometry=False).pipeline, VesselScorer()
+    counts = sum(scorer(pipeline(case))[1] for case in labelled_photos(data, "test"))
+    log = EventAccumulator(str(bundle / "training" / "logs")).Reload()
+    return {
+        "test": {score: round(value, 5) for score, value in scores_of(counts).items()},
+        "validation_f1": {event.step: round(event.value, 4) for event in log.Scalars("val_dice")},
+        "core_minutes": round(minutes, 1),
+    }
 
-    def counts(name, seed=0, stride=stride):
-        if (name, seed, stride) not in known:
-            bundle = out / f"row{list(TABLE_IV).index(name) + 1}-seed{seed}"
-            train("retina", data, bundle, "paper", seed=seed, **budget, **TABLE_IV[name])
-            pipeline = Segmenter("retina", bundle, stride=stride, geometry=False).pipeline
-            known[name, seed, stride] = sum(scorer(pipeline(case))[1] for case in labelled_photos(data, "test"))
-        return known[name, seed, stride]
 
-    def scores(*run):
-        return [scores_of(counts(*run))[name] for name in ("f1", "auc")]
+def main(data: Path, out: Path, runs: Annotated[list[str] | None, typer.Argument()] = None):
+    """DATA is CHASE-DB1. RUNS, such as `long` or `type2-0`, are all by default. Each uses one core."""
+    torch.set_num_threads(1)
+    set_track_meta(False)  # which halves the cost of Table I
+    keep_freed_memory()
+    FIGURES.mkdir(parents=True, exist_ok=True)
+    for name in runs or RUNS:
+        if not (path := FIGURES / f"{name}.json").exists():
+            path.write_text(json.dumps(run(name, data, out), indent=1) + "\n")
 
-    heading("Model", "F1", "AUC")
-    for name in TABLE_IV:
-        row(name, *scores(name))
-
-    heading("Seed", "LadderNet F1", "LadderNet AUC", "Attention W-Net F1", "Attention W-Net AUC")
-    theirs, ours = (np.array([scores(name, seed) for seed in range(5)]) for name in ENDS)
-    for seed in range(5):
-        row(seed, *theirs[seed], *ours[seed])
-    row("mean", *theirs.mean(0), *ours.mean(0))
-    row("p, paired and one-tailed", "", "", *stats.ttest_rel(ours, theirs, alternative="greater").pvalue)
-
-    heading("Stride", "F1", "AUC")
-    for step in (48, 24, 12, 5):
-        row(step, *scores(ENDS[1], 0, step))
-
-    figure = Figure(figsize=(4.5, 4), layout="constrained")
-    axes = figure.add_subplot(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 0.5), ylim=(0.5, 1))
-    for name, label, colour in zip(ENDS, ("LadderNet", "Attention W-Net"), ("tab:red", "tab:blue"), strict=True):
-        axes.plot(*roc_curve(counts(name)), color=colour, label=f"{label}, AUC {scores(name)[1]:.4f}")
-    axes.legend(loc="lower right")
-    figure.savefig(out / "roc.png", dpi=100)
+    heading("Run", "Core-minutes", "Best validation F1", "Test F1", "Test AUC")
+    for name in RUNS:
+        if (path := FIGURES / f"{name}.json").exists():
+            figures = json.loads(path.read_text())
+            best = float(np.max(list(figures["validation_f1"].values())))
+            row(name, round(figures["core_minutes"]), best, figures["test"]["f1"], figures["test"]["auc"])
 
 
 if __name__ == "__main__":
