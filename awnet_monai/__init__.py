@@ -6,6 +6,13 @@ so that ``awnet --help`` does not wait for torch.
 
 import lazy_loader
 
-__version__ = "0.1.0"
+from awnet_monai.format1.names import refuse_retired
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.2.0"
+
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    refuse_retired(name)
+    return _load(name)

@@ -1,43 +1,55 @@
-from .api import Segmentation, Segmenter, segment
-from .engines.bundle import Publisher, load_network, start_from
-from .engines.cohort import CohortRunner
-from .engines.configs import flag, open_inference
-from .engines.log import TrainingLog
-from .engines.pipeline import Pipeline
-from .engines.processes import join_processes, leave_processes
-from .engines.program import start_program
-from .engines.samples import SampleSet
-from .engines.schedules import CosineSchedule, StepSchedule
-from .engines.trainer import Trainer
-from .engines.validator import Validator
+from .abdomen.augmentation import RandContrastd, RandRemapd, RandWarpd
+from .abdomen.cluster_files import ClusterPicture, ClusterVolume
+from .abdomen.clusters import LearnClusters, NameClusters, PublishClusters
+from .abdomen.datasets import companion_scans, labelled_scans, reference_scan, training_scans
+from .abdomen.growing import GrowStructuresd
+from .abdomen.measures import OrganMeasures
+from .abdomen.postprocessing import ClusterCRFd, ClusterMapd, DenseCRFd, RestoreScand
+from .abdomen.preprocessing import LoadScand, PrepareScand
+from .abdomen.pseudo_labels import LabelScans
+from .abdomen.scores import OrganScorer
+from .api import Measurer, Segmenter, measure, segment
+from .bundle.publishing import Publisher
+from .bundle.workflow import start_run
+from .engines.cohort.analysis import Analysis
+from .engines.cohort.pipeline import Pipeline, Postprocessing
+from .engines.cohort.runner import CohortRunner
+from .engines.processes import leave_processes
+from .engines.training.labels import KnownOnlyd, LoadLabelsd
+from .engines.training.log import LogWriter
+from .engines.training.plan import plan_training, starting_network
+from .engines.training.samples import SampleSet
+from .engines.training.schedules import CosineSchedule, StepSchedule
+from .engines.training.stages import Fit, Training
+from .engines.training.trainer import Trainer
+from .engines.training.validation import OneByOne
 from .errors import AwnetError
 from .inference.crf import DenseCRF
 from .inference.overlap import OverlapInferer
 from .inference.precision import choose_device
-from .io.cases import find_photos, find_volumes
-from .io.outputs import PhotoOutput, VolumeOutput
-from .io.weights import read_description, save_model
-from .liver.augmentation import RandContrastd, RandRemapd, RandWarpd
-from .liver.datasets import companion_scans, few_labelled_scans, labelled_scans, reference_scan, unlabelled_scans
-from .liver.discovery import Discovery
-from .liver.growing import GrowOrgand
-from .liver.measures import AssessOrgand, MeasureOrgand
-from .liver.postprocessing import ClusterMapd, DenseCRFd, MergeClustersd, OrganMaskd
-from .liver.preprocessing import PrepareVolumed, ReadVolumed
-from .liver.scores import OrganScorer
+from .inference.transforms import ConfidenceOfStructuresd, MergeChannelsd, ThresholdStructuresd, TidyStructuresd
+from .io.cases.finding import find_photos, find_volumes
+from .io.cases.listing import Cases
+from .io.labels.pairing import with_masks
+from .io.labels.reader import LabelReader
+from .io.study.outputs import mask_files, probability_files
 from .losses.ncut import SoftNCutLoss
 from .losses.objectives import SupervisedObjective, WNetObjective
+from .model.declaration import Declaration, declare
+from .model.structures import Structure
+from .model.weights import load_network, read_declaration, save_model
 from .networks.wnet2d import AttentionWNet2D
 from .networks.wnet3d import AttentionWNet3D
-from .report.overlays import ClusterPicture, Overlay, Preview, draw_photo, draw_volume
 from .report.page import Report
+from .report.pictures import ErrorPicture, Overlay, Preview
 from .retina.augmentation import RandAppearanced, RandLesionsd, RandPatchd
 from .retina.datasets import labelled_photos
 from .retina.explanation import Explanation
-from .retina.measures import AssessVesselsd, MeasureVesselsd
+from .retina.measures import PhotoMeasures
 from .retina.paper_augmentation import RandBrightnessContrastd, RandOpticalDistortiond
-from .retina.postprocessing import VesselMaskd
-from .retina.preprocessing import FindFieldOfViewd, PreparePhotod, ReadPhotod
-from .retina.scores import VesselScorer
+from .retina.postprocessing import AssessTreesd, RestorePhotod
+from .retina.preprocessing import LoadPhotod, PreparePhotod
+from .retina.scores import PhotoScorer
+from .segmentation import Segmentation
 
 __version__: str

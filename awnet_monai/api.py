@@ -1,43 +1,54 @@
-"""Segmenting one image from Python, with a bundle's own inference config."""
+"""Segmenting or measuring one image from Python, with a bundle's own configs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from awnet_monai.engines.configs import open_config
-from awnet_monai.errors import AwnetError, InputError, UsageError, cause_of, describe
-from awnet_monai.io.volumes import volume_from_array
-from awnet_monai.shipped import find_bundle
+from awnet_monai.bundle.checks import build
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
+from awnet_monai.engines.cohort.analysis import Analysis
+from awnet_monai.errors import UsageError, naming
+from awnet_monai.io.cases.case import ALL, Case
+from awnet_monai.io.images.volumes import volume_from_array
+from awnet_monai.model.declaration import Declaration
+from awnet_monai.segmentation import Segmentation
 
-__all__ = ["Segmentation", "Segmenter", "segment"]
+__all__ = ["Measurer", "Segmenter", "measure", "segment"]
 
 Image = str | Path | np.ndarray
+Masks = Image | Mapping[str, Image]
 
 
-@dataclass(frozen=True)
-class Segmentation:
-    """The result for one image.
+class _Opened:
+    config: str
 
-    Attributes:
-        mask: boolean; ``(height, width)`` for a photo, and on the scan's own grid for a volume.
-        probability: float32, of the same shape.
-        affine: a volume's, from indices to RAS millimetres. None for a photo.
-        measures: the columns that results.csv would have.
-        doubts: reasons to look at the mask. With none, its status would be ``ok``.
-    """
+    def __init__(self, task: str, bundle: str | Path | None = None, **settings: Any) -> None:
+        self.analysis: Analysis = build(open_config(find_bundle(task, bundle), self.config, (), settings), "analysis")
 
-    mask: np.ndarray
-    probability: np.ndarray
-    affine: np.ndarray | None
-    measures: dict[str, float]
-    doubts: tuple[str, ...]
+    @property
+    def model(self) -> Declaration:
+        """What the bundle's model declares, with the settings applied."""
+        return self.analysis.model
+
+    def _run(
+        self, image: Image, affine: np.ndarray | None, fov: Image | None, masks: Mapping[str, Image]
+    ) -> Segmentation:
+        is_array, is_photo = isinstance(image, np.ndarray), self.model.task == "retina"
+        if (affine is not None) != (is_array and not is_photo):
+            raise UsageError("a volume given as an array needs its affine, and nothing else takes one")
+        if fov is not None and not is_photo:
+            raise UsageError("only a photo has a field of view")
+        with naming("the array" if is_array else image):
+            source = image if affine is None else volume_from_array(np.asarray(image), affine)
+            return self.analysis(Case(source, fov=fov, masks=masks)).segmentation
 
 
-class Segmenter:
+class Segmenter(_Opened):
     """A bundle, loaded once for any number of images.
 
     Args:
@@ -46,16 +57,7 @@ class Segmenter:
         settings: any of its inference config's, such as ``device`` or ``threshold``.
     """
 
-    def __init__(self, task: str, bundle: str | Path | None = None, **settings: Any) -> None:
-        self.task = task
-        try:
-            self.pipeline = open_config(find_bundle(task, bundle), "inference", (), settings).get_parsed_content(
-                "evaluator::pipeline"
-            )
-        except RuntimeError as error:
-            if isinstance(cause := cause_of(error), AwnetError):
-                raise cause from None
-            raise
+    config = "inference"
 
     def __call__(self, image: Image, *, affine: np.ndarray | None = None, fov: Image | None = None) -> Segmentation:
         """Segment ``image``.
@@ -65,20 +67,19 @@ class Segmenter:
             affine: a volume array's, from its indices to RAS millimetres, as nibabel gives it.
             fov: a photo's field of view, as a file or an array, in place of the one that is found.
         """
-        is_array = isinstance(image, np.ndarray)
-        if (affine is not None) != (is_array and self.task == "liver"):
-            raise UsageError("a volume given as an array needs its affine, and nothing else takes one")
-        if fov is not None and self.task != "retina":
-            raise UsageError("only a photo has a field of view")
-        try:
-            source = image if affine is None else volume_from_array(np.asarray(image), affine)
-            data = self.pipeline({"image": source, "fov": fov})
-        except Exception as error:
-            if isinstance(cause := cause_of(error), UsageError):
-                raise cause from None
-            raise InputError(f"{'the array' if is_array else image}: {describe(error)}") from error
-        place = data["volume"].affine if "volume" in data else None
-        return Segmentation(data["mask"], data["probability"], place, data["measures"], tuple(data["doubts"]))
+        return self._run(image, affine, fov, {})
+
+
+class Measurer(_Opened):
+    """Measures masks from anywhere, as a :class:`Segmenter` with the same arguments measures its own."""
+
+    config = "measure"
+
+    def __call__(
+        self, image: Image, masks: Masks, *, affine: np.ndarray | None = None, fov: Image | None = None
+    ) -> Segmentation:
+        """Measure ``masks`` of ``image``: one file or array for all the structures, or one for each by name."""
+        return self._run(image, affine, fov, masks if isinstance(masks, Mapping) else {ALL: masks})
 
 
 def segment(
@@ -86,3 +87,16 @@ def segment(
 ) -> Segmentation:
     """Segment one image. The arguments are those of :class:`Segmenter` and of its call."""
     return Segmenter(task, **settings)(image, affine=affine, fov=fov)
+
+
+def measure(
+    task: str,
+    image: Image,
+    masks: Masks,
+    *,
+    affine: np.ndarray | None = None,
+    fov: Image | None = None,
+    **settings: Any,
+) -> Segmentation:
+    """Measure one image's masks. The arguments are those of :class:`Measurer` and of its call."""
+    return Measurer(task, **settings)(image, masks, affine=affine, fov=fov)

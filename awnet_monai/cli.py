@@ -1,6 +1,7 @@
 """The ``awnet`` command: arguments in, config overrides out."""
 
 import gc
+import sys
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,12 +10,15 @@ import typer
 from typer import Argument, Option
 
 from awnet_monai import __version__
-from awnet_monai.errors import UsageError, report_errors_briefly
-from awnet_monai.shipped import copy_bundle, find_bundle
+from awnet_monai.bundle import location
+from awnet_monai.errors import UsageError, report
 
 __all__ = ["main"]
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+# click's UsageError, which typer does not export and has moved between releases.
+_WRONG_CALL: Any = typer.BadParameter.__base__
 
 
 class Task(str, Enum):
@@ -28,6 +32,8 @@ Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to 
 Bundle = Annotated[Path | None, Option(metavar="DIR", help="A bundle to use in place of the shipped one.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda or cuda:N.")]
 Report = Annotated[bool, Option("--report", help="Write report.html, to check the masks by eye.")]
+Overlay = Annotated[bool, Option("--overlay", help="Write a picture of each mask over its image.")]
+Fov = Annotated[Path | None, Option(help="Retina: a field-of-view mask, or a folder of them.")]
 Configs = Annotated[
     list[str] | None, Option("--config", metavar="FILE", help="A YAML overlay, or the name of the bundle's own: paper.")
 ]
@@ -52,10 +58,10 @@ def segment(
     output: Output,
     bundle: Bundle = None,
     probability: Annotated[bool, Option("--probability", help="Write probabilities too.")] = False,
-    overlay: Annotated[bool, Option("--overlay", help="Write a picture of each mask over its image.")] = False,
+    overlay: Overlay = False,
     report: Report = False,
     format: Annotated[str | None, Option(metavar="NAME", help="png, nifti, nrrd, metaimage or dicom-seg.")] = None,
-    fov: Annotated[Path | None, Option(help="Retina: a field-of-view mask, or a folder of them.")] = None,
+    fov: Fov = None,
     device: Device = None,
     configs: Configs = None,
     settings: Settings = None,
@@ -63,6 +69,24 @@ def segment(
     """Write a mask for each image, and results.csv. Run it again to finish or update a folder."""
     options = {"probability": probability, "overlay": overlay, "report": report, "format": format, "fov": fov}
     _run(task, bundle, "inference", configs, settings, dataset_dir=source, output_dir=output, device=device, **options)
+
+
+@app.command()
+def measure(
+    task: Task,
+    source: Input,
+    masks: Annotated[Path, Option(metavar="DIR", help="Masks that are named as their images are.")],
+    output: Output,
+    bundle: Bundle = None,
+    overlay: Overlay = False,
+    report: Report = False,
+    fov: Fov = None,
+    configs: Configs = None,
+    settings: Settings = None,
+) -> None:
+    """Measure masks from anywhere, with no network, and write results.csv."""
+    options = {"masks": masks, "overlay": overlay, "report": report, "fov": fov}
+    _run(task, bundle, "measure", configs, settings, dataset_dir=source, output_dir=output, **options)
 
 
 @app.command()
@@ -81,8 +105,8 @@ def train(
     settings: Settings = None,
 ) -> None:
     """Train a new bundle. Run it again to carry on after an interruption."""
-    is_empty = not output.exists() or (output.is_dir() and not any(output.iterdir()))
-    is_source = output.resolve() == find_bundle(task.value, bundle).resolve()
+    is_empty = not output.exists() or (output.is_dir() and not any(output.glob("[!.]*")))
+    is_source = output.resolve() == location.find_bundle(task.value, bundle).root.resolve()
     if is_source or not (is_empty or (output / "training").is_dir()):
         raise UsageError(f"{output} is in use; awnet train makes a new bundle, so choose a new or empty folder")
     named = [*([f"clusters={clusters}"] if clusters else []), *(settings or ())]
@@ -126,17 +150,32 @@ def explain(
 @app.command()
 def copy(task: Task, folder: Annotated[Path, Argument(help="The folder to copy it into.")]) -> None:
     """Copy a shipped bundle out, for MONAI Label or for editing."""
-    print(copy_bundle(task.value, folder))
+    print(location.copy_bundle(task.value, folder))
+
+
+@app.command()
+def upgrade(folder: Annotated[Path, Argument(metavar="BUNDLE", help="The bundle's folder.")]) -> None:
+    """Migrate a bundle from an earlier version in place, with a backup, for monai.bundle run and MONAI Label."""
+    if (bundle := location.Bundle.at(folder)).format > 1:
+        print(f"{folder} is up to date")
+        return
+    from awnet_monai.format1.bundle import upgrade
+    from awnet_monai.io.study.lock import locked
+
+    with locked(bundle.root):
+        print(f"Upgraded {folder}. Its configs and weights as they were are in {upgrade(bundle)}")
 
 
 def _run(
     task: Task, bundle: Path | None, name: str, configs: list[str] | None, settings: list[str] | None, **options: Any
 ) -> None:
-    root = find_bundle(task.value, bundle)
+    found = location.find_bundle(task.value, bundle)
     gc.disable()  # importing torch and MONAI makes a million objects and no garbage
     from fire.parser import DefaultParseValue
 
-    from awnet_monai.engines.configs import open_config
+    from awnet_monai.bundle.checks import build
+    from awnet_monai.bundle.configs import open_config
+    from awnet_monai.bundle.settings import PATHS
 
     gc.freeze()
     gc.enable()
@@ -145,13 +184,26 @@ def _run(
         key, equals, value = setting.partition("=")
         if not equals:
             raise UsageError(f"--set takes NAME=VALUE, not {setting!r}")
-        given[key.strip()] = None if value == "null" else DefaultParseValue(value)
-    parser = open_config(root, name, configs or (), given)
-    for step in ("initialize", "run", "finalize"):
+        # Fire's parser, as under monai.bundle run, but not where it would read a path as a number or drop a part.
+        is_text = "#" in value or (key.strip() in PATHS and not value.startswith("["))
+        given[key.strip()] = None if value == "null" else value if is_text else DefaultParseValue(value)
+    parser = open_config(found, name, configs or (), given)
+    parser.get_parsed_content("initialize", default=None)
+    build(parser, "program" if name == "train" else "evaluator")
+    for step in ("run", "finalize"):
         parser.get_parsed_content(step, default=None)
 
 
 def main() -> None:
     """Run the command line."""
-    report_errors_briefly()
-    app(prog_name="awnet")
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="awnet", standalone_mode=False)
+    except _WRONG_CALL as error:
+        report(UsageError(" ".join(error.format_message().split())))
+    except BaseException as error:
+        report(error)
+        raise
+    else:
+        if status == 130:  # typer's word for Ctrl-C
+            report(KeyboardInterrupt())
+        sys.exit(status)

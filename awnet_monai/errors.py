@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+import errno
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
 
-__all__ = ["AwnetError", "InputError", "NotForThisTask", "UsageError", "cause_of", "describe", "report_errors_briefly"]
+__all__ = [
+    "AwnetError",
+    "InputError",
+    "NotForThisTask",
+    "UsageError",
+    "cause_of",
+    "describe",
+    "naming",
+    "report",
+    "report_errors_briefly",
+]
 
 
 class AwnetError(Exception):
@@ -38,7 +51,7 @@ def cause_of(error: BaseException) -> BaseException:
 def describe(error: BaseException) -> str:
     """One line that gives the cause of any error."""
     cause = cause_of(error)
-    if isinstance(cause, MemoryError) or "allocate" in str(cause):
+    if isinstance(cause, MemoryError) or getattr(cause, "errno", None) == errno.ENOMEM:
         return "there is not enough memory for it"
     if isinstance(cause, OSError):
         return f"cannot be read: {cause.strerror or cause}"
@@ -46,12 +59,19 @@ def describe(error: BaseException) -> str:
     return text if isinstance(cause, AwnetError) else f"{type(cause).__name__}: {text}"
 
 
-def report_errors_briefly() -> None:
-    """Make an uncaught :class:`AwnetError` end the program with one line and its exit status."""
-    sys.excepthook = _report
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Put ``subject``, such as a file, before the cause of whatever goes wrong. A wrong call stays one."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(cause := cause_of(error), UsageError):
+            raise cause from None
+        raise InputError(f"{subject}: {describe(error)}") from error
 
 
-def _report(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+def report(error: BaseException) -> None:
+    """End the program with one line and an exit status, if ``error`` is ours or is Ctrl-C."""
     cause = cause_of(error)
     if isinstance(cause, AwnetError):
         print(f"awnet: {cause}", file=sys.stderr)
@@ -59,4 +79,13 @@ def _report(kind: type[BaseException], error: BaseException, traceback: Tracebac
     if isinstance(cause, KeyboardInterrupt):
         print("awnet: interrupted. The same command carries on from here.", file=sys.stderr)
         sys.exit(130)
+
+
+def report_errors_briefly() -> None:
+    """Have :func:`report` see uncaught errors, in a program whose ``main`` is not ours."""
+    sys.excepthook = _hook
+
+
+def _hook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+    report(error)
     sys.__excepthook__(kind, error, traceback)

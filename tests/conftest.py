@@ -1,12 +1,31 @@
 import os
+import shutil
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, awnet
+from tests.samples import save, toy_photo
+
+TOY = """
+structures:
+  - vessels
+  - disc
+  - {name: blue_spot, code: ["42", 99TOY, Blue spot], colour: [0, 0, 255], size: [0.001, 0.1]}
+epochs: 1
+epoch_length: 250
+patch_size: 32
+widths: [8, 8]
+learning_rate: 0.02
+diameters: null
+augmentations:
+  - {_target_: awnet_monai.RandPatchd, size: 32, zoom: [0.9, 1.1]}
+  - {_target_: RandFlipd, keys: [image, label], prob: 0.5}
+"""
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -30,3 +49,31 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"needs the real data in {folder}; set AWNET_SHARED if it is elsewhere")
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A bundle of three overlapping structures, trained on photos that each lack the label of one."""
+    folder = tmp_path_factory.mktemp("toy")
+    for number in range(9):
+        photo, labels = toy_photo(number)
+        save(photo, folder / f"data/images/{number}.png")
+        for name in labels.keys() - {list(labels)[number % 3]}:
+            save(labels[name], folder / f"data/labels/{name}/{number}.png")
+    (folder / "toy.yaml").write_text(TOY)
+    assert awnet("train", "retina", folder / "data", "-o", folder / "toy", "--config", folder / "toy.yaml") == (0, "")
+    return folder / "toy"
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    with tarfile.open(ROOT / "tests/format1/stored.tar.xz") as tar:
+        tar.extractall(folder := tmp_path_factory.mktemp("format1"), filter="data")
+    return folder
+
+
+@pytest.fixture
+def stored(archive, tmp_path, monkeypatch):
+    """A copy of what format 1 left on disk, as the working folder. tests/format1/make.py says what is in it."""
+    monkeypatch.chdir(shutil.copytree(archive, tmp_path / "stored"))
+    return tmp_path / "stored"

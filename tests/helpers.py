@@ -37,8 +37,14 @@ def run(*command, status=0, env=ENV, **options):
     return done
 
 
+def monai_run(bundle, name, *words, **options):
+    """Run one of a bundle's configs through MONAI's own command line."""
+    config = ["--config_file", bundle / f"configs/{name}.yaml", "--bundle_root", bundle]
+    return run("python", "-m", "monai.bundle", "run", *config, *words, **options)
+
+
 def results(folder):
-    with open(folder / "results.csv", newline="", encoding="utf-8") as file:
+    with open(folder / "results.csv", newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

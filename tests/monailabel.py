@@ -12,25 +12,29 @@ import httpx
 from tests.helpers import LIVER, RETINA, ROOT, awnet, free_port, run
 
 VENV = ROOT / ".venv-monailabel"
+ONCE = {"Connection": "close"}  # the server drops a connection after an error
 
 
 @contextlib.contextmanager
-def serve(folder):
+def serve(folder, *others):
     run(ROOT / "scripts/setup-monailabel", env=os.environ)
     shutil.copytree(VENV / "monailabel/sample-apps/monaibundle", folder / "app")
     (folder / "studies").mkdir()
     for task in ("retina", "liver"):
         awnet("copy", task, folder / "app/model")
+    for bundle in others:
+        shutil.copytree(bundle, folder / "app/model" / bundle.name)
+    names = ",".join(bundle.name for bundle in (RETINA, LIVER, *others))
     port = free_port()
     command = f"monailabel start_server --app app --studies studies --host 127.0.0.1 --port {port}"
-    command += f" --conf models {RETINA.name},{LIVER.name} --conf zoo_source local --conf sam2 false"
+    command += f" --conf models {names} --conf zoo_source local --conf sam2 false"
     env = {**os.environ, "PATH": f"{VENV}/bin:{os.environ['PATH']}", "HOME": str(folder)}
     with (
         open(folder / "log", "w") as log,
         subprocess.Popen(
             command.split(), cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
         ) as process,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False, headers=ONCE) as client,
     ):
         try:
             deadline = time.monotonic() + 300

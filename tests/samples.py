@@ -144,3 +144,25 @@ def assert_same_in_space(array, affine, expected, expected_affine, atol=1e-3):
     (array, affine), (expected, expected_affine) = canonical(array, affine), canonical(expected, expected_affine)
     np.testing.assert_allclose(array, expected, atol=atol, rtol=1e-5)
     np.testing.assert_allclose(affine, expected_affine, atol=atol)
+
+
+def toy_photo(seed, size=96):
+    """Three structures that a tiny network can learn: dark strokes, a bright disc that they cross, and blue spots."""
+    random = np.random.default_rng(seed)
+    photo, vessels = drawn_fundus(seed, size)
+    disc, spots = np.zeros((2, *vessels.shape), np.uint8)
+    cv2.circle(disc, random.integers(35, 62, 2).tolist(), 9, 1, -1)
+    for centre in random.integers(25, 72, (4, 2)).tolist():
+        cv2.circle(spots, centre, 3, 1, -1)
+    photo = photo * (1 + disc[..., None] * [0.2, 0.9, 0]) + spots[..., None] * [0, 0, 150]
+    return photo.clip(0, 255).astype(np.uint8), {"vessels": vessels, "disc": disc > 0, "blue_spot": spots > 0}
+
+
+def toy_scan(seed):
+    """The phantom, with a map of its liver (1) and of two bright balls (2 and 3)."""
+    scan, liver, affine = phantom(seed, (6, 6, 10))
+    labels, places = liver.astype(np.uint8), np.moveaxis(np.indices(scan.shape), 0, -1) * [6, 6, 10]
+    for number, centre, brightness in ((2, (100, 130, 140), 120), (3, (150, 190, 60), 560)):
+        ball = np.linalg.norm(places - centre - np.random.default_rng(seed).uniform(-8, 8, 3), axis=-1) < 32
+        scan[ball], labels[ball] = brightness + scan[ball] / 20, number
+    return scan, labels, affine

@@ -38,10 +38,7 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
             elif words[0] != "awnet":
                 run(*words)
             else:
-                try:
-                    assert awnet(*words[1:], **(SHORT[words[2]] if words[1] == "train" else {})) == (0, "")
-                except SystemExit as stop:
-                    assert stop.code == 0
+                assert awnet(*words[1:], **(SHORT[words[2]] if words[1] == "train" else {})) == (0, "")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -12,7 +12,7 @@ from tests.samples import fundus, save
 
 pytestmark = pytest.mark.slow
 
-PIP = ["-m", "pip", "install", "--quiet", "--no-compile", "--constraint", ROOT / "scripts/constraints.txt"]
+PIP = ["-m", "pip", "install", "--quiet", "--no-compile", "--constraint", ROOT / "scripts/locks/dev.txt"]
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import torch
 from scripts.phantom import phantom
 from tests.helpers import LIVER, RETINA, awnet, dice, read, results
 from tests.monailabel import infer, serve
-from tests.samples import drawn_fundus, fundus, save, save_series, slices
+from tests.samples import drawn_fundus, fundus, save, save_series, slices, toy_photo
 
 pytestmark = pytest.mark.slow
 
@@ -22,8 +22,10 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def server(folder):
-    with serve(folder) as client:
+def server(folder, toy, archive):
+    for name in ("retina", "liver_paper"):
+        assert awnet("upgrade", shutil.copytree(archive / name, folder / f"upgraded_{name}")) == (0, "")
+    with serve(folder, toy, archive / "retina", archive / "liver", *folder.glob("upgraded_*")) as client:
         yield client
 
 
@@ -77,6 +79,26 @@ def test_training_on_submitted_labels_changes_the_next_answer(server, folder, tm
     after = read(infer(server, bundle, source, tmp_path / f"after{ending}"))
     assert dice(after, read(ours(task, source, tmp_path / "out", "--bundle", trained))) > 0.999
     assert dice(after, read(label)) > dice(before, read(label))
+
+
+def test_a_model_of_three_structures_names_them_and_answers_with_their_numbers(server, toy, tmp_path):
+    assert server.get("/info/").json()["models"]["toy"]["labels"] == {"vessels": 1, "disc": 2, "blue_spot": 3}
+    photo, labels = toy_photo(99)
+    answer = read(infer(server, toy, save(photo, tmp_path / "a.png"), tmp_path / "answer.png"))
+    expected = np.max([number * mask for number, mask in enumerate(labels.values(), 1)], 0)
+    assert min(dice(answer == number, expected == number) for number in (1, 2, 3)) > 0.7
+
+
+@pytest.mark.parametrize(("name", "image"), [("retina", "photo.png"), ("liver", "scans/images/1.nii.gz")])
+def test_a_bundle_of_format_1_needs_its_upgrade(server, folder, archive, tmp_path, name, image):
+    said = (folder / "log").read_text().count("awnet upgrade")
+    with pytest.raises(httpx.HTTPError):
+        infer(server, archive / name, archive / image, tmp_path / "answer")
+    name = name.replace("liver", "liver_paper")
+    (expected,) = archive.glob(f"expected/{name}/*_mask.*")
+    answer = infer(server, folder / f"upgraded_{name}", archive / image, tmp_path / expected.name)
+    assert dice(read(answer), read(expected)) > 0.98
+    assert (folder / "log").read_text().count("awnet upgrade") > said
 
 
 def test_weights_that_do_not_fit_are_an_error(server, folder, tmp_path):

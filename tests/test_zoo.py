@@ -1,6 +1,7 @@
 """What the MONAI model zoo checks, and export."""
 
 import json
+import re
 import shutil
 
 import monai.bundle
@@ -10,6 +11,9 @@ import pytest
 import torch
 
 import awnet_monai
+from awnet_monai.bundle.description import metadata_of
+from awnet_monai.bundle.location import Bundle
+from awnet_monai.model.weights import read_model
 from tests.helpers import LIVER, RETINA
 
 pytestmark = pytest.mark.parametrize("bundle", [RETINA, LIVER], ids=["retina", "liver"])
@@ -38,6 +42,18 @@ def test_its_files(bundle):
     assert metadata["required_packages_version"]["awnet-monai"] == awnet_monai.__version__
     assert all((bundle / name).stat().st_size > 200 for name in ("LICENSE", "docs/README.md"))
     assert all(path.stat().st_size < 10**7 for path in bundle.glob("models/*"))
+
+
+def test_its_metadata_is_that_of_its_weights(bundle):
+    saved = read_model(bundle / "models/model.pt", Bundle.at(bundle).task)
+    text = (bundle / "configs/metadata.json").read_text()
+    assert metadata_of(saved.declaration, saved.arguments, json.loads(text)) == text
+
+
+def test_its_configs_declare_and_do_not_decide(bundle):
+    for path in bundle.glob("configs/*.yaml"):
+        for expression in re.findall(r"\$([^#\n]*)", path.read_text()):
+            assert not re.search(r"\b(lambda|if|and|or|for)\b", expression), path.name
 
 
 def test_verify_metadata(bundle, shared, tmp_path):

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 
-__all__ = ["from_all", "from_first", "join_processes", "launched", "leave_processes", "rank", "world_size"]
+from awnet_monai.io.study.lock import locked
+
+__all__ = ["from_all", "from_first", "holding", "join_processes", "launched", "leave_processes", "rank", "world_size"]
 
 T = TypeVar("T")
 
@@ -41,6 +45,11 @@ def rank() -> int:
 
 def world_size() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
+
+
+def holding(folder: Path) -> AbstractContextManager[None]:
+    """Lock an output folder, in the first process on behalf of all."""
+    return locked(folder) if rank() == 0 else nullcontext()
 
 
 def from_first(value: T) -> T:

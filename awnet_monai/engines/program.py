@@ -5,17 +5,9 @@ from __future__ import annotations
 import ctypes
 import platform
 
-from awnet_monai.errors import report_errors_briefly
-
-__all__ = ["keep_freed_memory", "start_program"]
+__all__ = ["keep_freed_memory"]
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def start_program() -> None:
-    """Report errors in one line, and reuse memory."""
-    report_errors_briefly()
-    keep_freed_memory()
 
 
 def keep_freed_memory() -> None:

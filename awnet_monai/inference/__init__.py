@@ -1,1 +1,1 @@
-"""Tensors in, tensors out: overlap averaging, the dense CRF and precision."""
+"""Tensors in, tensors out: overlap averaging, the dense CRF, precision and the steps to a mask."""

@@ -22,7 +22,7 @@ _BATCH_PIXELS = {"cuda": 2**22, "cpu": 2**17}
 
 
 class OverlapInferer(Inferer):
-    """Run a network on overlapping windows and average its softmax over all the windows that hold a pixel.
+    """Run a network on overlapping windows and average its probabilities over all the windows that hold a pixel.
 
     Windows lie where MONAI's ``sliding_window_inference`` puts them. An image smaller than the window is
     not padded. A window that is zero throughout lies outside the field of view or the body, so it is not run:
@@ -34,6 +34,7 @@ class OverlapInferer(Inferer):
         precision: ``auto``, ``float32`` or ``bfloat16``.
         frozen: a promise that the network's weights will not change, so that a faster copy of it can be kept.
         flips: also average over every mirror image of the input, which in 2D takes four times as long.
+        activation: ``softmax`` over the classes, or a ``sigmoid`` of each.
     """
 
     def __init__(
@@ -43,8 +44,10 @@ class OverlapInferer(Inferer):
         precision: str = "auto",
         frozen: bool = False,
         flips: bool = False,
+        activation: str = "softmax",
     ) -> None:
         self.window, self.stride, self.precision, self.frozen, self.flips = window, stride, precision, frozen, flips
+        self.activation = activation
 
     def __call__(
         self, inputs: torch.Tensor, network: Callable[..., torch.Tensor], *args: Any, **kwargs: Any
@@ -56,6 +59,7 @@ class OverlapInferer(Inferer):
         def infer(images: torch.Tensor) -> torch.Tensor:
             return torch.stack([self._average(image, lambda x: network(x, *args, **kwargs)) for image in images])
 
+        inputs = inputs.as_subclass(torch.Tensor)
         total, axes = infer(inputs), range(2, inputs.ndim) if self.flips else ()
         mirrors = [mirror for count in range(len(axes)) for mirror in itertools.combinations(axes, count + 1)]
         for mirror in mirrors:
@@ -76,7 +80,9 @@ class OverlapInferer(Inferer):
                 logits = network(channels_last(torch.stack([image[window] for window in batch])))
             if total is None:
                 total = count.new_zeros(logits.shape[1], *image.shape[1:])
-            for window, probabilities in zip(batch, logits.float().contiguous().softmax(1), strict=True):
+            logits = logits.float().contiguous()
+            activated = logits.sigmoid() if self.activation == "sigmoid" else logits.softmax(1)
+            for window, probabilities in zip(batch, activated, strict=True):
                 total[window].add_(probabilities)
                 count[window].add_(1)
         assert total is not None

@@ -1,7 +1,8 @@
-"""Walking folders, and pairing files by name."""
+"""Walking folders, finding files by name, and their checksums."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,10 +10,8 @@ from pathlib import Path
 
 from awnet_monai.errors import InputError, UsageError
 
-__all__ = ["LABEL_ENDINGS", "Companions", "existing", "stem", "walk"]
+__all__ = ["Companions", "checksum", "existing", "stem", "walk"]
 
-# What may follow an image's name in the name of its label.
-LABEL_ENDINGS = ("", "_label", "_mask", "_seg", "_gt")
 _TWO_PART_SUFFIXES = (".nii.gz", ".ppm.gz", ".seg.nrrd")
 
 
@@ -31,6 +30,17 @@ def stem(path: Path) -> str:
     if path.name.lower().endswith(_TWO_PART_SUFFIXES):
         return path.name.rsplit(".", 2)[0]
     return path.name if path.suffix[1:].isdigit() or path.is_dir() else path.stem
+
+
+def checksum(path: Path) -> str:
+    """A digest of the file's bytes, or nothing if there is no file."""
+    if not path.is_file():
+        return ""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()[:24]
 
 
 def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
@@ -73,5 +83,5 @@ class Companions:
         """The one file with any of these names, or None."""
         found = [file for name in names for file in self._files.get(name.casefold(), ())]
         if len(found) > 1:
-            raise InputError(f"{found[0]} and {found[1]} both match {names[0]}; keep one")
+            raise InputError(f"{found[0].name} and {found[1].name} both match {names[0]}; keep one")
         return found[0] if found else None

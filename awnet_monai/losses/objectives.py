@@ -10,20 +10,45 @@ from torch import nn
 from awnet_monai.inference.crf import DenseCRF
 from awnet_monai.losses.ncut import SoftNCutLoss
 from awnet_monai.losses.ssim import ssim_map
+from awnet_monai.model.declaration import Declaration
 from awnet_monai.networks.wnet3d import AttentionWNet3D
 
 __all__ = ["SupervisedObjective", "WNetObjective"]
 
+_NEVER = -1e4  # a logit whose probability is exactly 0
+
 
 class SupervisedObjective:
-    """Apply ``loss`` to two-class logits and to ``label``, the share of each pixel that is foreground."""
+    """Apply ``loss`` to the network's logits and the batch's ``label``, wherever that is known.
 
-    def __init__(self, loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]) -> None:
-        self.loss = loss
+    ``label`` has a channel for each structure: the share of each pixel that is that structure, or NaN where that
+    is not known. ``loss`` always gets logits for a softmax, and shares that sum to 1, with the background first.
+    Under softmax, a structure joins the background where it is unknown. Under sigmoid,
+    each channel is a problem of two classes, and an unknown pixel is certain background.
+    """
+
+    def __init__(self, loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor], model: Declaration) -> None:
+        self.loss, self.activation = loss, model.activation
+        self.channels = [list(structure.channels) for structure in model.structures]
 
     def __call__(self, network: nn.Module, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
-        label = batch["label"].contiguous()
-        return self.loss(network(batch["image"]).float().contiguous(), torch.cat([1 - label, label], dim=1))
+        logits, label = network(batch["image"]).float().contiguous(), batch["label"].contiguous()
+        used = {channel for channels in self.channels for channel in channels}
+        groups = [[channel for channel in range(logits.shape[1]) if channel not in used], *self.channels]
+        if groups != [[channel] for channel in range(logits.shape[1])]:
+            logits = torch.stack([logits[:, channels].logsumexp(1) for channels in groups], 1)
+        if self.activation == "sigmoid":
+            label = torch.cat([1 - label.amax(1, keepdim=True), label], 1)
+            pairs = zip(logits.split(1, 1), label.split(1, 1), strict=True)
+            losses = [self._loss(torch.zeros_like(logit), logit, share) for logit, share in pairs]
+            return torch.stack(losses).mean()
+        return self._loss(logits[:, :1], logits[:, 1:], label)
+
+    def _loss(self, background: torch.Tensor, logits: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+        if (unknown := label.isnan()).any():
+            background = torch.cat([background, logits.masked_fill(~unknown, _NEVER)], 1).logsumexp(1, keepdim=True)
+            logits, label = logits.masked_fill(unknown, _NEVER), label.nan_to_num(0)
+        return self.loss(torch.cat([background, logits], 1), torch.cat([1 - label.sum(1, keepdim=True), label], 1))
 
 
 class WNetObjective:

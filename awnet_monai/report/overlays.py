@@ -1,144 +1,122 @@
-"""Masks and clusters drawn over their images, for checking by eye."""
+"""Masks, errors and clusters drawn over their images, for checking by eye."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 from nibabel import affines, orientations
 
-from awnet_monai.io.pictures import write_picture
+from awnet_monai.io.images.subjects import Photo, Scan
+from awnet_monai.io.study.outputs import Outcome
+from awnet_monai.model.structures import Structure
 
-__all__ = ["ClusterPicture", "Overlay", "Preview", "draw_photo", "draw_volume"]
-
-Data = Mapping[str, Any]
-# Draws a case about so many pixels wide, in layers: the image, the mask over it, and with a label the errors.
-Draw = Callable[[Data, int], list[np.ndarray]]
+__all__ = ["draw", "draw_clusters", "draw_errors"]
 
 _GREEN, _RED, _BLUE = np.array([[0, 255, 110], [255, 40, 40], [40, 130, 255]], np.float32)
 _CLUSTER_PANEL = 360
 
 
-class Overlay:
-    """An output: the mask in green over its image."""
-
-    column, ending = "overlay", "_overlay.jpg"
-
-    def __init__(self, draw: Draw) -> None:
-        self.draw = draw
-
-    def __call__(self, data: Data, path: Path) -> None:
-        write_picture(self.draw(data, 1200)[1], path)
-
-
-class Preview(Overlay):
-    """An output for the report: all the layers, one under another."""
-
-    column, ending = "preview", "_preview.jpg"
-
-    def __call__(self, data: Data, path: Path) -> None:
-        write_picture(np.vstack(self.draw(data, 720)), path)
+def draw(outcome: Outcome, structures: Sequence[Structure], width: int) -> list[np.ndarray]:
+    """The image about ``width`` pixels wide, and the same with these structures over it."""
+    shown = [structure for structure in structures if structure.name in outcome.segmentation.masks]
+    image, *masks = _flattened(outcome, [outcome.segmentation.masks[structure.name] for structure in shown], width)
+    if isinstance(outcome.subject, Photo):
+        opacities = [0.8 * mask for mask in masks]
+    else:
+        edge = np.ones((2, 2), np.uint8)
+        opacities = [np.maximum(0.2 * mask, cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, edge)) for mask in masks]
+    return [_tint(image), _tint(image, *zip(opacities, (np.array(s.colour, np.float32) for s in shown), strict=True))]
 
 
-def draw_photo(data: Data, width: int) -> list[np.ndarray]:
-    """The field of view alone: the corners may carry a patient's name."""
-    box = data["box"]
-    scale = min(1, width / max(data["mask"][box].shape))
-    size = [max(1, round(scale * length)) for length in data["mask"][box].shape[::-1]]
-
-    def share(mask: np.ndarray) -> np.ndarray:
-        return cv2.resize(mask[box].view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA) / np.float32(
-            255
-        )
-
-    photo, inside = (
-        np.atleast_3d(cv2.resize(data["photo"][box], size, interpolation=cv2.INTER_AREA)),
-        share(data["fov"]),
-    )
-    white = 255 if photo.dtype == np.uint8 else max(float(photo.max()), 1e-12)
-    image, mask = photo * (inside[..., None] * np.float32(255 / white)), share(data["mask"])
-    layers = [_tint(image), _tint(image, (0.8 * mask, _GREEN))]
-    if data.get("label") is not None:
-        layers.append(_errors(0.4 * image, mask, share(data["label"]) * inside))
-    return layers
+def draw_errors(outcome: Outcome, width: int) -> np.ndarray:
+    """Green where masks and labels agree, red where a mask has more, and blue where a label has."""
+    assert outcome.labels is not None
+    labels, unknown = outcome.labels.masks, outcome.labels.unknown
+    masks = {name: outcome.segmentation.masks[name] & ~unknown.get(name, np.False_) for name in labels}
+    kinds = [(masks[n] & labels[n], masks[n] & ~labels[n], labels[n] & ~masks[n]) for n in labels]
+    image, agreed, extra, missed = _flattened(outcome, [np.any(kind, 0) for kind in zip(*kinds, strict=True)], width)
+    image, opacity = (0.4 * image, 1.0) if isinstance(outcome.subject, Photo) else (image, 0.6)
+    return _tint(image, (0.5 * opacity * agreed, _GREEN), (opacity * extra, _RED), (opacity * missed, _BLUE))
 
 
-def draw_volume(data: Data, width: int) -> list[np.ndarray]:
-    """The axial, coronal and sagittal slices that hold most of the mask, side by side."""
-    keys = ["mask"] if data.get("label") is None else ["mask", "label"]
-    (scan, *masks), spacing = _upright(data, keys)
-    planes = []
+def draw_clusters(scan: Scan, clusters: np.ndarray) -> np.ndarray:
+    """Five axial slices, and under each its clusters, coloured and numbered."""
+    from matplotlib import colormaps  # slow to import
+
+    slicer, columns = _Slicer(scan), []
+    palette = 255 * colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3].astype(np.float32)
+    for height in np.linspace(0.2, 0.8, 5):
+        grey, numbers = slicer.cut([clusters], 2, int(height * slicer.scan.shape[2]), _CLUSTER_PANEL)
+        painted = _tint(grey, (0.6 * (numbers > 0), palette[numbers % len(palette)]))
+        for number in np.unique(numbers[numbers > 0]):
+            depth = cv2.distanceTransform((numbers == number).view(np.uint8), cv2.DIST_L2, 3)
+            _, deepest, _, (x, y) = cv2.minMaxLoc(depth)
+            for colour, thickness in (((0, 0, 0), 4), ((255, 255, 255), 1)) if deepest >= 2 else ():
+                cv2.putText(painted, str(number), (x - 8, y + 6), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, thickness)
+        columns.append(np.vstack([_tint(grey), painted]))
+    return np.hstack(columns)
+
+
+def _flattened(outcome: Outcome, masks: Sequence[np.ndarray], width: int) -> list[np.ndarray]:
+    """A picture of the image, and the share of each of its pixels that each mask covers."""
+    if isinstance(outcome.subject, Photo):
+        return _field_of_view(outcome.subject, masks, width)
+    # The axial, coronal and sagittal slices that hold most of the case's masks, side by side.
+    slicer, planes = _Slicer(outcome.subject), []
+    own = [slicer.upright(mask) for mask in outcome.segmentation.masks.values()]
     for axis in (2, 1, 0):
-        areas = np.count_nonzero(masks[0], axis=tuple(other for other in range(3) if other != axis))
-        index = int(areas.argmax()) if areas.any() else len(areas) // 2
-        grey, mask, *label = _slices(scan, masks, spacing, axis, index, data["levels"], width // 3)
-        outline = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-        planes.append([_tint(grey), _tint(grey, (np.maximum(0.2 * mask, outline), _GREEN))])
-        planes[-1] += [_errors(grey, 0.6 * mask, 0.6 * truth) for truth in label]
+        areas = np.sum([np.count_nonzero(mask, axis=tuple({0, 1, 2} - {axis})) for mask in own], 0)
+        planes.append(slicer.cut(masks, axis, int(areas.argmax()) if areas.any() else len(areas) // 2, width // 3))
     return [np.hstack(layer) for layer in zip(*planes, strict=True)]
 
 
-class ClusterPicture:
-    """An output: five axial slices of the scan, and under each its clusters, coloured and numbered."""
+def _field_of_view(photo: Photo, masks: Sequence[np.ndarray], width: int) -> list[np.ndarray]:
+    """Nothing else of a photo is shown: the corners may carry a patient's name."""
+    shape = photo.fov[photo.box].shape
+    size = [max(1, round(min(1, width / max(shape)) * length)) for length in shape[::-1]]
 
-    column, ending = "picture", "_clusters.png"
+    def shrunk(array: np.ndarray) -> np.ndarray:
+        return cv2.resize(array[photo.box], size, interpolation=cv2.INTER_AREA)
 
-    def __call__(self, data: Data, path: Path) -> None:
-        from matplotlib import colormaps  # slow to import
-
-        (scan, clusters), spacing = _upright(data, ["clusters"])
-        palette = 255 * colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3].astype(np.float32)
-        columns = []
-        for height in np.linspace(0.2, 0.8, 5):
-            index = int(height * scan.shape[2])
-            grey, numbers = _slices(scan, [clusters], spacing, 2, index, data["levels"], _CLUSTER_PANEL)
-            painted = _tint(grey, (0.6 * (numbers > 0), palette[numbers % len(palette)]))
-            for number in np.unique(numbers[numbers > 0]):
-                depth = cv2.distanceTransform((numbers == number).view(np.uint8), cv2.DIST_L2, 3)
-                _, deepest, _, (x, y) = cv2.minMaxLoc(depth)
-                for colour, thickness in (((0, 0, 0), 4), ((255, 255, 255), 1)) if deepest >= 2 else ():
-                    cv2.putText(painted, str(number), (x - 8, y + 6), cv2.FONT_HERSHEY_SIMPLEX, 0.6, colour, thickness)
-            columns.append(np.vstack([_tint(grey), painted]))
-        write_picture(np.hstack(columns), path)
+    inside, *shares = (shrunk(mask.view(np.uint8) * np.uint8(255)) / np.float32(255) for mask in (photo.fov, *masks))
+    pixels = np.atleast_3d(shrunk(photo.pixels))
+    white = 255 if pixels.dtype == np.uint8 else max(float(pixels.max()), 1e-12)
+    return [pixels * (inside[..., None] * np.float32(255 / white)), *(share * inside for share in shares)]
 
 
-def _tint(image: np.ndarray, *paints: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+def _tint(image: np.ndarray, *paints: tuple[np.ndarray, Any]) -> np.ndarray:
     """Lay each colour over a grey or RGB image, at its opacity."""
     for opacity, colour in paints:
         image = image + opacity[..., None].astype(np.float32) * (colour - image)
     return np.broadcast_to(image.clip(0, 255), (*image.shape[:2], 3)).astype(np.uint8)
 
 
-def _errors(image: np.ndarray, mask: np.ndarray, label: np.ndarray) -> np.ndarray:
-    agreed = np.minimum(mask, label)
-    return _tint(image, (0.5 * agreed, _GREEN), (mask - agreed, _RED), (label - agreed, _BLUE))
+class _Slicer:
+    """A scan with axes that run left, back and down, as radiologists view them."""
 
+    def __init__(self, scan: Scan) -> None:
+        self.turn = orientations.ornt_transform(
+            orientations.io_orientation(scan.affine), orientations.axcodes2ornt("LPI")
+        )
+        self.scan = self.upright(scan.volume.array)
+        self.extent = affines.voxel_sizes(scan.affine)[np.argsort(self.turn[:, 0])] * self.scan.shape
+        self.levels = np.percentile(
+            self.scan[tuple(slice(None, None, n // 64 + 1) for n in self.scan.shape)], (1, 99.5)
+        )
 
-def _upright(data: Data, keys: Sequence[str]) -> tuple[list[np.ndarray], np.ndarray]:
-    """The scan and each ``data[key]`` with axes that run left, back and down, as radiologists view them."""
-    volume = data["volume"]
-    turn = orientations.ornt_transform(orientations.io_orientation(volume.affine), orientations.axcodes2ornt("LPI"))
-    arrays = [orientations.apply_orientation(array, turn) for array in (volume.array, *(data[key] for key in keys))]
-    return arrays, affines.voxel_sizes(volume.affine)[np.argsort(turn[:, 0])]
+    def upright(self, array: np.ndarray) -> np.ndarray:
+        return np.asarray(orientations.apply_orientation(array, self.turn))
 
-
-def _slices(
-    scan: np.ndarray,
-    masks: Sequence[np.ndarray],
-    spacing: np.ndarray,
-    axis: int,
-    index: int,
-    levels: Sequence[float],
-    side: int,
-) -> list[np.ndarray]:
-    """One slice of the scan and of each mask, to scale, in the middle of a square panel."""
-    place: Any = (*[slice(None)] * axis, index)
-    extent = np.delete(spacing * scan.shape, axis)
-    size = np.maximum(np.round(extent * side / extent.max()), 1).astype(int).tolist()
-    padding = [((side - length) // 2, (side - length + 1) // 2) for length in size[::-1]]
-    grey = (scan[place].T - levels[0]) * (255 / max(levels[1] - levels[0], 1e-30))
-    cuts = [cv2.resize(mask[place].T.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) for mask in masks]
-    return [np.pad(cv2.resize(grey.clip(0, 255), size), padding)[..., None], *(np.pad(cut, padding) for cut in cuts)]
+    def cut(self, masks: Sequence[np.ndarray], axis: int, index: int, side: int) -> list[np.ndarray]:
+        """One slice of the scan and of each mask, to scale, in the middle of a square panel."""
+        place: Any = (*[slice(None)] * axis, index)
+        extent, (black, white) = np.delete(self.extent, axis), self.levels.tolist()
+        size = np.maximum(np.round(extent * side / extent.max()), 1).astype(int).tolist()
+        padding = [((side - length) // 2, (side - length + 1) // 2) for length in size[::-1]]
+        grey = (self.scan[place].T - black) * (255 / max(white - black, 1e-30))
+        planes = [self.upright(mask)[place].T.astype(np.uint8) for mask in masks]
+        cuts = [np.pad(cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT), padding) for plane in planes]
+        return [np.pad(cv2.resize(grey.clip(0, 255), size), padding)[..., None], *cuts]

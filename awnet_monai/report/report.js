@@ -1,6 +1,6 @@
 // Only one page of cases is in the document at a time, and users' text only ever becomes text nodes.
-const { measures, cases, layers } = JSON.parse(document.getElementById("cohort").textContent);
-const STATUSES = ["failed", "doubtful", "ok", "skipped"];
+const { measures, cases } = JSON.parse(document.getElementById("cohort").textContent);
+const STATUSES = ["failed", "pending", "doubtful", "ok", "skipped"];
 const PAGE = 50;
 const BINS = 20;
 const byId = (id) => document.getElementById(id);
@@ -21,10 +21,11 @@ function element(tag, properties, ...children) {
 }
 
 function picture(row) {
-  const image = element("img", { alt: row.input, src: row.preview.split("/").map(encodeURIComponent).join("/") });
-  const frame = element("div", { className: "frame" }, image);
+  const load = (className) => element("img", { className, alt: row.input, src: row[className].split("/").map(encodeURIComponent).join("/") });
+  const image = load("preview");
+  const frame = element("div", { className: "frame" }, image, row.errors ? load("errors") : "");
   image.onload = () => {
-    const ratio = (image.naturalWidth * layers) / image.naturalHeight;
+    const ratio = (image.naturalWidth * 2) / image.naturalHeight;
     frame.style.aspectRatio = ratio;
     frame.classList.toggle("wide", ratio > 2);
   };
@@ -41,7 +42,7 @@ function tableRow(row) {
     {},
     row.preview ? element("td", { onclick: enlarge }, picture(row)) : element("td", {}),
     element("td", {}, row.input, element("div", {}, row.series)),
-    element("td", {}, element("b", { className: row.status }, row.status), element("div", {}, row.message)),
+    element("td", {}, element("b", { className: row.status }, row.status), row.edited === "true" ? ", edited" : "", element("div", {}, row.message)),
     ...row.values.map((value) => element("td", {}, format(value))),
   );
 }
@@ -94,11 +95,10 @@ function turnPage(by) {
   scrollTo(0, Math.min(scrollY, byId("distributions").offsetTop + byId("distributions").offsetHeight));
 }
 
-document.documentElement.style.setProperty("--layers", layers);
-byId("tally").append(STATUSES.map((status) => `${cases.filter((row) => row.status === status).length} ${status}`).join(", "));
+byId("tally").append(STATUSES.map((status) => `${cases.filter((row) => row.status === status).length} ${status}`).filter((text) => text !== "0 pending").join(", "));
 byId("distributions").append(...measures.map(distribution));
 byId("headings").append(...columns.map(heading));
-byId("layer").onchange = (event) => document.documentElement.style.setProperty("--layer", event.target.value);
+byId("layer").onchange = (event) => (document.body.dataset.layer = event.target.value);
 byId("search").oninput = () => show({ page: 0 });
 byId("previous").onclick = () => turnPage(-1);
 byId("next").onclick = () => turnPage(1);
@@ -106,8 +106,8 @@ byId("large").onclick = () => byId("large").close();
 document.onkeydown = (event) => {
   if (event.key.toLowerCase() !== "m" || event.target === byId("search")) return;
   const choices = [...byId("layer").elements];
-  const next = choices[(choices.findIndex((choice) => choice.checked) + 1) % layers];
+  const next = choices[(choices.findIndex((choice) => choice.checked) + 1) % choices.length];
   next.checked = true;
-  document.documentElement.style.setProperty("--layer", next.value);
+  document.body.dataset.layer = next.value;
 };
 show({});

@@ -1,6 +1,7 @@
 """Training patches that look as if they came from other cameras and other eyes.
 
-They work on the output of ``local_contrast``: background 0, unit spread, vessels negative.
+They work on the output of ``local_contrast``: background 0, unit spread, vessels negative. Those that change
+appearance leave the paper's one grey channel as it is.
 """
 
 from __future__ import annotations
@@ -11,29 +12,36 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from monai.transforms import RandomizableTransform
+from monai.config import KeysCollection
+from monai.transforms import MapTransform, RandomizableTransform
+
+from awnet_monai.engines.training.augmentation import RandEachd
+from awnet_monai.inference.transforms import plain
 
 __all__ = ["RandAppearanced", "RandLesionsd", "RandPatchd"]
 
 Sample = dict[str, Any]
 
 
-class RandPatchd(RandomizableTransform):
-    """Cut a square of ``image`` and ``label`` at a random place in the field of view, angle, handedness and zoom.
+class RandPatchd(MapTransform, RandomizableTransform):
+    """Cut a square at a random place in the field of view, angle, handedness and zoom.
 
     It reads only the pixels that it needs, where MONAI's affine transforms would convert the whole photo first.
 
     Args:
         size: the square's side.
         zoom: the range of magnification. Half of the patches stay within 15% of the working scale.
+        keys: the image, and then its labels.
     """
 
-    def __init__(self, size: int, zoom: Sequence[float]) -> None:
-        super().__init__()
+    def __init__(self, size: int, zoom: Sequence[float], keys: KeysCollection = ("image", "label")) -> None:
+        MapTransform.__init__(self, keys)
+        RandomizableTransform.__init__(self)
         self.size, self.zoom = size, zoom
 
     def __call__(self, data: Sample) -> Sample:
-        image, label = _pixels(data["image"]), _pixels(data["label"])
+        first, *others = map(str, self.keys)
+        image = _pixels(data[first])
         for _ in range(10):
             centre = self.R.uniform((0, 0), image.shape[1::-1])
             if image[int(centre[1]), int(centre[0])].any():
@@ -50,16 +58,17 @@ class RandPatchd(RandomizableTransform):
             patch = cv2.warpAffine(array, matrix, (side, side), flags=interpolation | cv2.WARP_INVERSE_MAP)
             return _tensor(cv2.resize(patch, (self.size, self.size), interpolation=cv2.INTER_AREA))
 
-        return {"image": cut(image, cv2.INTER_CUBIC), "label": cut(label, cv2.INTER_LINEAR)}
+        labels = {key: torch.cat([cut(own, cv2.INTER_LINEAR) for own in plain(data[key]).numpy()]) for key in others}
+        return {**data, first: cut(image, cv2.INTER_CUBIC), **labels}
 
 
-class RandLesionsd(RandomizableTransform):
+class RandLesionsd(RandEachd):
     """Paint blots that are not vessels: dark like haemorrhages, or bright like exudates and drusen."""
 
-    def __call__(self, data: Sample) -> Sample:
-        if self.R.rand() >= self.prob:
-            return data
-        image = _pixels(data["image"])
+    def change(self, tensor: torch.Tensor, data: Sample) -> torch.Tensor:
+        if len(tensor) != 3:
+            return tensor
+        image = _pixels(tensor)
         size = image.shape[0]
         blots = np.zeros((size, size), np.float32)
         bright, scale = self.R.rand() < 0.55, np.exp(self.R.uniform(np.log(2), np.log(14)))
@@ -72,16 +81,16 @@ class RandLesionsd(RandomizableTransform):
         blots = cv2.GaussianBlur(blots * ragged, (0, 0), self.R.uniform(0.6, 1 + scale / 5))
         colour = self.R.uniform((0.2, 1, 0.1), (0.8, 1, 0.9)) * self.R.uniform(1.5, 6 if bright else 4.5)
         paint = blots[..., None] * colour.astype(np.float32) * image.any(2, keepdims=True)
-        return {**data, "image": _tensor(image + paint if bright else image - paint)}
+        return _tensor(image + paint if bright else image - paint)
 
 
-class RandAppearanced(RandomizableTransform):
+class RandAppearanced(RandEachd):
     """Vary colour balance (grey included), contrast, shading, focus, noise and JPEG quality."""
 
-    def __call__(self, data: Sample) -> Sample:
-        if self.R.rand() >= self.prob:
-            return data
-        image = _pixels(data["image"])
+    def change(self, tensor: torch.Tensor, data: Sample) -> torch.Tensor:
+        if len(tensor) != 3:
+            return tensor
+        image = _pixels(tensor)
         size, inside = image.shape[0], image.any(2, keepdims=True)
         if self.R.rand() < 0.25:
             image = cv2.GaussianBlur(image, (0, 0), self.R.uniform(0.4, 1.4))
@@ -106,7 +115,7 @@ class RandAppearanced(RandomizableTransform):
                 ".jpg", np.clip(image[..., ::-1] * levels + 128.5, 0, 255).astype(np.uint8), quality
             )
             image = (np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.float32) - 128) / levels
-        return {**data, "image": _tensor(np.clip(image, -8, 8) * inside)}
+        return _tensor(np.clip(image, -8, 8) * inside)
 
 
 def _smooth_noise(random: np.random.RandomState, size: int, cells: int) -> np.ndarray:
@@ -115,7 +124,7 @@ def _smooth_noise(random: np.random.RandomState, size: int, cells: int) -> np.nd
 
 
 def _pixels(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.permute(1, 2, 0).numpy()
+    return plain(tensor).permute(1, 2, 0).numpy()
 
 
 def _tensor(pixels: np.ndarray) -> torch.Tensor:

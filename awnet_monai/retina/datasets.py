@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from os.path import commonpath
 from pathlib import Path
-from typing import Any
 
 from awnet_monai.errors import InputError
-from awnet_monai.io.cases import name_inputs
-from awnet_monai.io.datalist import read_datalist
-from awnet_monai.io.files import LABEL_ENDINGS, Companions, existing, stem, walk
-from awnet_monai.io.photos import is_photo_file
-from awnet_monai.io.splits import choose_split, require_labels
+from awnet_monai.io.cases.case import ALL, Case, name_inputs
+from awnet_monai.io.cases.datalist import read_datalist, refuse_repeats
+from awnet_monai.io.cases.splits import choose_split, require_labels
+from awnet_monai.io.files import Companions, existing, stem, walk
+from awnet_monai.io.images.photos import is_photo_file
+from awnet_monai.io.labels.pairing import LabelFolder
+from awnet_monai.io.study.ledger import recorded_outputs
+from awnet_monai.model.values import listed
 
 __all__ = ["labelled_photos"]
 
@@ -39,42 +41,50 @@ _LAYOUTS = (
 
 
 def labelled_photos(
-    dataset_dir: str | Path | list[str | Path] | None, split: str, val_fraction: float = 0.0, seed: int = 0
-) -> list[dict[str, Any]]:
-    """List a split's cases, each with ``image``, ``label`` and, where the data set has one, ``fov``.
+    dataset_dir: str | Path | list[str | Path] | None,
+    split: str,
+    val_fraction: float = 0.0,
+    seed: int = 0,
+    structures: Sequence[str] = ("vessels",),
+) -> list[Case]:
+    """List a split's cases, each with its labels and, where the data set has one, its field of view.
 
     Args:
         dataset_dir: a data list, a folder that holds data sets at any depth, or a list of either.
         split: ``train``, ``validation``, ``test`` or ``all``.
         val_fraction: the share of training photos held out for validation.
         seed: decides which those are.
+        structures: the names of those whose labels to look for, the main one first.
     """
-    cases: list[dict[str, Any]] = []
+    cases: list[Case] = []
     roots = []
-    for entry in dataset_dir if isinstance(dataset_dir, list | tuple) else [dataset_dir]:
-        root = existing(entry)
-        cases += read_datalist(root) if root.is_file() else _search(root)
+    for root in map(existing, listed(dataset_dir)):
+        cases += read_datalist(root) if root.is_file() else _search(root, structures)
         roots.append(root if root.is_dir() else root.parent)
     if not cases:
         raise InputError(
             f"{dataset_dir}: no labelled photos. Expected images/ beside labels/, CHASE-DB1, HRF, DRIVE or STARE"
         )
-    return require_labels(choose_split(name_inputs(cases, Path(commonpath(roots))), split, val_fraction, seed))
+    cases = name_inputs(refuse_repeats(cases, "dataset_dir"), Path(commonpath(roots)))
+    return require_labels(choose_split(cases, split, val_fraction, seed))
 
 
-def _search(root: Path) -> Iterator[dict[str, Any]]:
-    folders = {folder: [file for file in files if is_photo_file(file)] for folder, files in walk(root)}
+def _search(root: Path, structures: Sequence[str]) -> Iterator[Case]:
+    folders, ours = {}, set[Path]()
+    for folder, files in walk(root):
+        ours |= recorded_outputs(folder)
+        folders[folder] = [file for file in files if file not in ours and is_photo_file(file)]
 
     def below(top: Path) -> list[Path]:
         return [file for folder, files in folders.items() if folder.is_relative_to(top) for file in files]
 
     plain = [folder for folder in folders if folder.name == "images" and folder.with_name("labels") in folders]
     for images in plain:
-        labels, fovs = (Companions(below(images.with_name(n)), images.with_name(n)) for n in ("labels", "fov"))
+        labels = LabelFolder(images.with_name("labels"), structures, volumes=False)
+        fovs = Companions(below(images.with_name("fov")), images.with_name("fov"))
         for photo in below(images):
             name = (photo.parent.relative_to(images) / stem(photo)).as_posix()
-            label = labels.find(*(name + ending for ending in LABEL_ENDINGS))
-            yield {"image": photo, "label": label, "fov": fovs.find(name, f"{name}_mask"), "split": None}
+            yield Case(photo, photo, labels=labels.find(name), fov=fovs.find(name, f"{name}_mask"))
 
     for layout in _LAYOUTS:
         for folder, files in folders.items():
@@ -86,10 +96,12 @@ def _search(root: Path) -> Iterator[dict[str, Any]]:
             companions = Companions(file for file in below(top) if file not in matches)
             for photo, match in matches.items():
                 trained = layout.is_training and layout.is_training(int(match[2]))
-                yield {
-                    "image": photo,
-                    "label": companions.find(layout.label.format(*match.groups())),
-                    "fov": layout.fov and companions.find(layout.fov.format(*match.groups())),
-                    "split": None if trained is None else "train" if trained else "test",
-                    "collection": layout.name,
-                }
+                label = companions.find(layout.label.format(*match.groups()))
+                yield Case(
+                    photo,
+                    photo,
+                    labels={"vessels" if "vessels" in structures else ALL: label} if label else {},
+                    fov=companions.find(layout.fov.format(*match.groups())) if layout.fov else None,
+                    split=None if trained is None else "train" if trained else "test",
+                    collection=layout.name,
+                )

@@ -3,60 +3,66 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
 
 from awnet_monai.errors import UsageError
-from awnet_monai.io.pictures import write_picture
+from awnet_monai.inference.transforms import plain
+from awnet_monai.io.images.pictures import write_picture
+from awnet_monai.io.study.outputs import Outcome, Output
+from awnet_monai.model.declaration import Declaration
 from awnet_monai.networks.blocks2d import AttentionBlock
 from awnet_monai.networks.wnet2d import AttentionWNet2D
-from awnet_monai.report.overlays import draw_photo
+from awnet_monai.report.overlays import draw
 
 __all__ = ["Explanation", "explain"]
 
 _PANEL = 600
 
 
-def explain(network: AttentionWNet2D, image: torch.Tensor, layer: str) -> dict[str, np.ndarray]:
+def explain(network: AttentionWNet2D, image: torch.Tensor, layer: str, model: Declaration) -> dict[str, np.ndarray]:
     """Maps between 0 and 1, each at its own layer's size, for a prepared ``(C, H, W)`` image.
 
     Seg-Grad-CAM is ``ReLU(Σ_k α_k A_k)``. ``A`` is the output of ``layer``, and ``α`` is the mean gradient there
-    of the vessel logit, summed over the pixels that are found to be vessel.
+    of the first active structure's logit, summed over the pixels where it is found.
     """
     network = copy.deepcopy(network).eval()  # the hooks must not see other photos
     modules, seen = dict(network.named_modules()), dict[str, torch.Tensor]()
-    if layer not in modules or not layer.endswith(("block", "bottom", "bridge")):
-        raise UsageError(f"layer must be a residual block, such as second.bottom or second.up.3.block, not {layer!r}")
     gates = {name: module.psi for name, module in modules.items() if isinstance(module, AttentionBlock)}
     for name, module in {layer: modules[layer], **gates}.items():
         module.register_forward_hook(lambda _, __, output, name=name: seen.update({name: output}))
     with torch.enable_grad():
-        background, vessel = network(image[None].to(network.stem.weight.device))[0]
-        (gradient,) = torch.autograd.grad(vessel[vessel > background].sum(), seen[layer])
+        logits = network(image[None].to(network.stem.weight.device))[0]
+        own = logits[list(model.active[0].channels)].logsumexp(0)
+        is_found = own > 0 if model.activation == "sigmoid" else own >= logits.amax(0)
+        (gradient,) = torch.autograd.grad(own[is_found].sum(), seen[layer])
     heat = (gradient.mean((2, 3), keepdim=True) * seen[layer]).sum(1)[0].relu()
     maps = {"Seg-Grad-CAM": heat / heat.max().clamp(min=1e-30), **{name: seen[name][0, 0].sigmoid() for name in gates}}
     return {name: values.detach().cpu().numpy() for name, values in maps.items()}
 
 
-class Explanation:
-    """An output: the photo, its vessel probability, Seg-Grad-CAM at ``layer``, and the last three attention maps."""
+class Explanation(Output):
+    """The photo, its first structure's probability, Seg-Grad-CAM at ``layer``, and the last three attention maps."""
 
-    column, ending = "explanation", "_explanation.png"
+    column, ending, needs_network = "explanation", "_explanation.png", True
 
-    def __init__(self, network: AttentionWNet2D, layer: str) -> None:
-        self._network, self.layer = network, layer
+    def __init__(self, network: AttentionWNet2D, layer: str, model: Declaration) -> None:
+        if layer not in dict(network.named_modules()) or not layer.endswith(("block", "bottom", "bridge")):
+            raise UsageError(
+                f"layer must be a residual block, such as second.bottom or second.up.3.block, not {layer!r}"
+            )
+        self._network, self._model, self.layer = network, model, layer
 
-    def __call__(self, data: Mapping[str, Any], path: Path) -> None:
-        photo = draw_photo(data, _PANEL)[0]
-        heat, *gates = explain(self._network, data["image"], self.layer).items()
-        inside = cv2.resize(data["inside"].view(np.uint8), photo.shape[1::-1])
+    def __call__(self, outcome: Outcome, path: Path) -> None:
+        photo, view = draw(outcome, (), _PANEL)[0], outcome.data["view"]
+        heat, *gates = explain(self._network, plain(outcome.data["image"]), self.layer, self._model).items()
+        inside = cv2.resize(view.inside[0].numpy().view(np.uint8), photo.shape[1::-1])
+        probability = outcome.segmentation.probabilities[self._model.active[0].name][view.photo.box]
         panels = [photo]
-        for name, values in [("probability", data["working"]), heat, *gates[-3:]]:
+        for name, values in [("probability", probability), heat, *gates[-3:]]:
             grey = cv2.resize(values, photo.shape[1::-1], interpolation=cv2.INTER_AREA) * inside
             panels.append(cv2.cvtColor((255 * grey).astype(np.uint8), cv2.COLOR_GRAY2RGB))
             title = name.replace(".merge", " attention")

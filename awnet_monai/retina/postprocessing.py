@@ -1,4 +1,4 @@
-"""From the network's output to a mask of the photo's own size."""
+"""Judging the network's output for a photo, and bringing it back to the photo's own size."""
 
 from __future__ import annotations
 
@@ -6,32 +6,71 @@ from typing import Any
 
 import cv2
 import numpy as np
-from monai.transforms import Transform
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
 
-from awnet_monai.errors import UsageError
+from awnet_monai.inference.transforms import ModelTransform, found, plain
+from awnet_monai.model.declaration import Declaration
+from awnet_monai.retina.preprocessing import rescale
+from awnet_monai.segmentation import Doubt, Findings
 
-__all__ = ["VesselMaskd"]
+__all__ = ["AssessTreesd", "RestorePhotod"]
+
+Data = dict[Any, Any]
+
+_LEAST_SHARPNESS = 0.3
 
 
-class VesselMaskd(Transform):
-    """Undo ``PreparePhotod``: set ``probability`` and ``mask``, ``(height, width)`` and 0 outside the field of view.
+class AssessTreesd(ModelTransform):
+    """Doubt a structure that is declared a tree if it is in pieces or out of focus.
 
-    ``working`` keeps the network's output. For MONAI Label, ``pred`` becomes the mask in MONAI's order, width first,
-    and ``result_extension`` defaults to PNG, so that a JPEG does not get a lossy mask.
+    Args:
+        keys: probabilities at working scale, a channel for each structure. They are not changed.
+        model: declares the structures.
+        least_connected: the ordinary least share of a tree that lies in long pieces.
     """
 
-    def __init__(self, threshold: float = 0.5) -> None:
-        if not (isinstance(threshold, float) and 0 < threshold < 1):
-            raise UsageError(f"threshold must be between 0 and 1, not {threshold!r}")
-        self.threshold = threshold
+    def __init__(self, keys: KeysCollection, model: Declaration, least_connected: float) -> None:
+        super().__init__(keys, model)
+        self.least_connected = least_connected
 
-    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        fov, box = data["fov"], data["box"]
-        working = data["pred"][1].cpu().numpy() * data["inside"]
-        probability = np.zeros(fov.shape, np.float32)
-        size = fov[box].shape[::-1]
-        interpolation = cv2.INTER_AREA if size[0] < working.shape[1] else cv2.INTER_LINEAR
-        np.multiply(cv2.resize(working, size, interpolation=interpolation), fov[box], out=probability[box])
-        mask = probability > self.threshold
-        answer = {"pred": mask.view(np.uint8).T, "result_extension": data.get("result_extension") or ".png"}
-        return {**data, **answer, "working": working, "probability": probability, "mask": mask}
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
+            if structure.shape == "tree" and (text := self._doubt(probability > 0.5, plain(data["image"]).numpy())):
+                data.update(found(data, Findings(doubts=(Doubt(text, structure.name),))))
+        return pred
+
+    def _doubt(self, tree: np.ndarray, image: np.ndarray) -> str | None:
+        pieces = cv2.connectedComponentsWithStats(tree.view(np.uint8))[2][1:]
+        long = pieces[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > 0.25 * max(tree.shape)
+        if pieces[long, cv2.CC_STAT_AREA].sum() < self.least_connected * np.count_nonzero(tree):
+            return "the vessels found do not join up into a tree"
+        if _is_blurred(image, tree):
+            return "it is out of focus, or highly magnified, so fine vessels will be missing"
+        return None
+
+
+class RestorePhotod(MapTransform):
+    """Undo ``PreparePhotod``: bring each channel of ``keys`` to the photo's size, with 0 outside the field of view."""
+
+    def __call__(self, data: Data) -> Data:
+        photo = data["view"].photo
+        fov = photo.fov[photo.box]
+
+        def restored(pred: torch.Tensor) -> torch.Tensor:
+            whole = np.zeros((len(pred), *photo.shape), np.float32)
+            for channel, working in zip(whole, pred.float().cpu().numpy(), strict=True):
+                np.multiply(rescale(working, fov.shape[::-1]), fov, out=channel[photo.box])
+            return torch.from_numpy(whole)
+
+        return data | {key: restored(plain(data[key])) for key in self.keys}
+
+
+def _is_blurred(image: np.ndarray, vessels: np.ndarray) -> bool:
+    """The network is confident about blurred vessels. They give themselves away by losing little to a further blur."""
+    if len(image) != 3:  # the paper's preprocessing keeps the background, so it has no contrast to lose
+        return False
+    green = np.ascontiguousarray(image[1])
+    smooth = cv2.GaussianBlur(green, (0, 0), max(green.shape) / 200)
+    return bool(abs(smooth[vessels].sum()) > (1 - _LEAST_SHARPNESS) * abs(green[vessels].sum()))

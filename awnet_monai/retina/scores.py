@@ -1,36 +1,35 @@
-"""Scoring vessel masks against labels, inside the field of view."""
+"""Scoring a photo's masks against labels, inside the field of view."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from awnet_monai.io.results import METRICS, write_metrics
+from awnet_monai.engines.cohort.scoring import Scorer, Totals
+from awnet_monai.io.images.subjects import Photo, Subject
 from awnet_monai.report.roc import draw_roc
 
-__all__ = ["VesselScorer", "roc_curve", "scores_of"]
+__all__ = ["PhotoScorer", "roc_curve", "scores_of"]
 
 _BINS = 2**14
 
 
-class VesselScorer:
-    """F1, AUC, accuracy, sensitivity, specificity and clDice: for each photo, and pooled over all their pixels.
+class PhotoScorer(Scorer):
+    """F1, AUC, accuracy, sensitivity, specificity and clDice: for each photo, and pooled over all their pixels."""
 
-    All of them follow from counts that can be added up, so pooling needs no photo to stay in memory.
-    """
+    figure = "roc.png"
 
-    files: Sequence[str] = (METRICS, "roc.png")
-
-    def __call__(self, data: dict[str, Any]) -> tuple[dict[str, float], np.ndarray]:
+    def score(
+        self, subject: Subject, mask: np.ndarray, probability: np.ndarray, label: np.ndarray, unknown: np.ndarray | None
+    ) -> tuple[dict[str, float], np.ndarray]:
         from skimage.morphology import skeletonize  # slow to import
 
-        fov = data["fov"]
-        mask, label = data["mask"] & fov, data["label"] & fov
+        assert isinstance(subject, Photo)
+        fov = subject.fov if unknown is None else subject.fov & ~unknown
+        mask, label = mask & fov, label & fov
         # A square root spreads the bins where most pixels are, near 0.
-        bins = (np.sqrt(data["probability"][fov]) * (_BINS - 1)).astype(np.int32)
+        bins = (np.sqrt(probability[fov].clip(0, 1)) * (_BINS - 1)).astype(np.int32)
         histograms = np.bincount(bins + _BINS * label[fov], minlength=2 * _BINS)
         confusion = np.bincount(2 * label[fov].view(np.uint8) + mask[fov], minlength=4)
         ours, theirs = skeletonize(mask), skeletonize(label)
@@ -38,12 +37,16 @@ class VesselScorer:
         counts = np.concatenate([confusion, centrelines, histograms]).astype(np.float64)
         return scores_of(counts), counts
 
-    def summarise(self, scores: Sequence[dict[str, float]], counts: np.ndarray, folder: Path) -> str:
-        pooled = scores_of(counts)
-        draw_roc(*roc_curve(counts), pooled["auc"], folder / "roc.png")
-        return write_metrics(scores, folder, pooled=pooled)
+    def pooled(self, counts: np.ndarray) -> dict[str, float]:
+        return scores_of(counts)
+
+    def draw(self, totals: Totals, path: Path) -> None:
+        draw_roc(
+            {f"{name}, AUC {scores_of(own)['auc']:.4f}": roc_curve(own) for name, own in totals.counts.items()}, path
+        )
 
 
+@np.errstate(invalid="ignore")
 def roc_curve(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """False and true positive rates, as the threshold falls."""
     passed = np.pad(counts[8:].reshape(2, _BINS)[:, ::-1].cumsum(1), ((0, 0), (1, 0)))

@@ -54,7 +54,8 @@ def scanning(folder, device, count):
 
 def report(folder, device, count):
     rows = [{"input": f"{n}.png", "status": "ok", **{f"m{k}": n / (k + 1) for k in range(7)}} for n in range(count)]
-    return lambda: awnet_monai.Report("Benchmark")(rows, "", folder)
+    page = awnet_monai.Report(awnet_monai.Segmenter("retina").model)
+    return lambda: page(rows, "", folder / "report.html")
 
 
 def monai_label(folder, device, size):

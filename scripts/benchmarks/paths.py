@@ -15,9 +15,9 @@ from scipy import ndimage
 from torch.nn import functional
 
 import awnet_monai
-from awnet_monai.engines.configs import open_config
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
 from awnet_monai.engines.program import keep_freed_memory
-from awnet_monai.shipped import find_bundle
 from scripts.phantom import EXTENT_MM, phantom
 from tests.helpers import dice, read
 from tests.samples import fundus, save, save_series, slices
@@ -58,7 +58,7 @@ def stride_5(folder, device, ours):
     """The paper's network and preprocessing on both sides. The result is the probability in the field of view."""
     fitted = {"contrast": "clahe", "diameters": None, "window": 48, "stride": 5, "threshold": 0.5}
     awnet_monai.save_model(awnet_monai.AttentionWNet2D(), folder / "model.pt", fitted)
-    pipeline = awnet_monai.Segmenter("retina", weights=folder / "model.pt", device=device).pipeline
+    pipeline = awnet_monai.Segmenter("retina", weights=folder / "model.pt", device=device).analysis.pipeline
     data = pipeline.preprocessing({"image": photo()})
     for number in range(STRIDE_PHOTOS):
         save(photo(), folder / f"in/{number}.png")
@@ -66,13 +66,13 @@ def stride_5(folder, device, ours):
 
     def run():
         segment()
-        return read(folder / "out/0_probability.png")[data["fov"]] / 65535
+        return read(folder / "out/0_probability.png")[data["subject"].fov] / 65535
 
     @torch.no_grad()
     def monais():
         image, overlap = data["image"][None].to(device), 1 - 5.01 / 48
         averaged = sliding_window_inference(image, 48, 64, lambda x: pipeline.network(x).softmax(1), overlap)
-        return averaged[0, 1].cpu().numpy()[data["inside"]]
+        return averaged[0, 1].cpu().numpy()[data["view"].inside[0].numpy()]
 
     return run if ours else monais
 

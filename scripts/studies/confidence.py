@@ -10,24 +10,27 @@ import typer
 from scipy import ndimage, stats
 
 from awnet_monai import Segmenter, labelled_photos, labelled_scans
-from awnet_monai.io.volume_files import Volume
-from scripts.studies.runs import heading, row
+from awnet_monai.io.cases.case import Case
+from awnet_monai.io.images.volume_files import Volume
+from scripts.studies.runs import dice, heading, labelled, row
 
 RANDOM = np.random.default_rng(0)
 
 
 def blurred_photo(share):
-    return lambda data: cv2.GaussianBlur(data["photo"], (0, 0), share * data["diameter"])
+    return lambda data: cv2.GaussianBlur(data["subject"].pixels, (0, 0), share * data["subject"].diameter)
 
 
 def dark_photo(gain):
     """With a sensor's noise of one grey level."""
-    return lambda data: np.uint8((gain * data["photo"] + RANDOM.normal(0.5, 1, data["photo"].shape)).clip(0, 255))
+    return lambda data: np.uint8(
+        (gain * data["subject"].pixels + RANDOM.normal(0.5, 1, data["subject"].pixels.shape)).clip(0, 255)
+    )
 
 
 def blurred_scan(mm):
     def spoil(data):
-        volume = data["volume"]
+        volume = data["subject"].volume
         return replace(
             volume, array=ndimage.gaussian_filter(volume.array, mm / np.linalg.norm(volume.affine, axis=0)[:3])
         )
@@ -39,14 +42,16 @@ def dark_scan(noise):
     """Less signal is more noise, since intensities are rescaled."""
 
     def spoil(data):
-        real, imaginary = RANDOM.normal(0, noise * data["levels"][1], (2, *data["volume"].array.shape))
-        return replace(data["volume"], array=np.hypot(data["volume"].array + real, imaginary).astype(np.float32))
+        real, imaginary = RANDOM.normal(0, noise * data["view"].levels[1], (2, *data["subject"].volume.array.shape))
+        return replace(
+            data["subject"].volume, array=np.hypot(data["subject"].volume.array + real, imaginary).astype(np.float32)
+        )
 
     return spoil
 
 
 def turned_scan(flips):
-    return lambda data: replace(data["volume"], affine=np.diag([*flips, 1]) @ data["volume"].affine)
+    return lambda data: replace(data["subject"].volume, affine=np.diag([*flips, 1]) @ data["subject"].volume.affine)
 
 
 SPOILT = {
@@ -68,38 +73,39 @@ SPOILT = {
 }
 
 
-def wrong_anatomy(task, ordinary):
+def wrong_anatomy(task, ordinary, labels):
     if task == "retina":
         names = ("astronaut", "camera", "brick", "cell", "coffee", "grass", "moon", "immunohistochemistry")
         return [getattr(skimage.data, name)() for name in names]
     parts = []
-    for data in ordinary:  # what lies below the liver, where that is enough for a volume
-        lowest = np.flatnonzero(data["label"].any((0, 1)))[0]
+    for data, label in zip(
+        ordinary, labels, strict=True
+    ):  # what lies below the liver, where that is enough for a volume
+        lowest = np.flatnonzero(label.any((0, 1)))[0]
         if lowest >= 4:
-            parts.append(Volume(data["volume"].array[..., :lowest], data["volume"].affine))
+            parts.append(Volume(data["subject"].volume.array[..., :lowest], data["subject"].volume.affine))
     return parts
 
 
 def study(task, cases):
-    pipeline, pairs = Segmenter(task).pipeline, []
-    ordinary = [pipeline(case) for case in cases]
+    analysis, pairs = Segmenter(task).analysis, []
+    outcomes, labels = zip(*labelled(analysis, cases), strict=True)
+    ordinary = [outcome.data for outcome in outcomes]
     heading(task.capitalize(), "F1 or Dice", "Confidence", "Doubtful")
 
-    def show(name, results, labels=None):
-        confidences, score = [data["measures"]["confidence"] for data in results], ""
+    def show(name, outcomes, labels=None):
+        results = [outcome.segmentation for outcome in outcomes]
+        confidences, score = [result.measures["confidence"] for result in results], ""
         if labels:
-            scores = [
-                2 * (r["mask"] & t).sum() / (r["mask"].sum() + t.sum()) for r, t in zip(results, labels, strict=True)
-            ]
+            scores = [dice(result.mask, label) for result, label in zip(results, labels, strict=True)]
             pairs.extend(zip(confidences, scores, strict=True))
             score = np.mean(scores)
-        row(name, score, np.mean(confidences), f"{sum(bool(r['doubts']) for r in results)} of {len(results)}", digits=2)
+        row(name, score, np.mean(confidences), f"{sum(bool(r.doubts) for r in results)} of {len(results)}", digits=2)
 
-    labels = [data["label"] for data in ordinary]
-    show("ordinary", ordinary, labels)
+    show("ordinary", outcomes, labels)
     for name, spoil in SPOILT[task].items():
-        show(name, [pipeline({"image": spoil(data)}) for data in ordinary], labels)
-    show("the wrong anatomy", [pipeline({"image": image}) for image in wrong_anatomy(task, ordinary)])
+        show(name, [analysis(Case(spoil(data))) for data in ordinary], labels)
+    show("the wrong anatomy", [analysis(Case(image)) for image in wrong_anatomy(task, ordinary, labels)])
     print(f"\nSpearman's correlation over {len(pairs)} cases: {stats.spearmanr(pairs).statistic:.2f}")
 
 

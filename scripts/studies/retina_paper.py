@@ -14,10 +14,8 @@ import typer
 from monai.data import set_track_meta
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from awnet_monai import Segmenter, VesselScorer, labelled_photos
 from awnet_monai.engines.program import keep_freed_memory
-from awnet_monai.retina.scores import scores_of
-from scripts.studies.runs import heading, row, train
+from scripts.studies.runs import evaluate, heading, row, train
 
 FIGURES = Path(__file__).parent / "figures" / "retina_paper"
 
@@ -56,11 +54,10 @@ def run(name, data, out):
     start = time.process_time()
     bundle = train("retina", data, out / name, "paper", **BUDGET, **settings)
     minutes = (time.process_time() - start) / 60
-    pipeline, scorer = Segmenter("retina", bundle, stride=stride, geometry=False).pipeline, VesselScorer()
-    counts = sum(scorer(pipeline(case))[1] for case in labelled_photos(data, "test"))
+    scores = evaluate("retina", data, bundle / "scores", bundle, stride=stride, geometry=False)["pooled"]
     log = EventAccumulator(str(bundle / "training" / "logs")).Reload()
     return {
-        "test": {score: round(value, 5) for score, value in scores_of(counts).items()},
+        "test": {score: round(value, 5) for score, value in scores.items()},
         "validation_f1": {event.step: round(event.value, 4) for event in log.Scalars("val_dice")},
         "core_minutes": round(minutes, 1),
     }

@@ -5,8 +5,8 @@ import csv
 import json
 import sys
 
-from awnet_monai.engines.configs import open_config
-from awnet_monai.shipped import find_bundle
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
 
 
 def train(task, data, bundle, *overlays, **settings):
@@ -22,6 +22,17 @@ def evaluate(task, data, out, bundle=None, **settings):
         open_config(find_bundle(task, bundle), "evaluate", (), settings).get_parsed_content("run")
     with open(out / "results.csv", encoding="utf-8") as file:
         return {**json.loads((out / "metrics.json").read_text()), "rows": list(csv.DictReader(file))}
+
+
+def labelled(analysis, cases):
+    """Each case's outcome, with the label of the model's main structure."""
+    for case in cases:
+        outcome = analysis(case)
+        yield outcome, analysis.labels(case, outcome.subject, case.labels).masks[analysis.model.main.name]
+
+
+def dice(mask, label):
+    return 2 * (mask & label).sum() / (mask.sum() + label.sum())
 
 
 def heading(*names):

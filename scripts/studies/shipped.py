@@ -4,18 +4,18 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from monai.transforms import Compose
 
-from awnet_monai import MeasureOrgand, MergeClustersd, OrganScorer, Segmenter, labelled_photos, labelled_scans
-from awnet_monai.engines.configs import open_config
-from awnet_monai.shipped import find_bundle
-from scripts.studies.runs import evaluate, heading, row
+from awnet_monai import MergeChannelsd, Segmenter, labelled_photos, labelled_scans
+from awnet_monai.abdomen.pseudo_labels import refine
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
+from scripts.studies.runs import dice, evaluate, heading, labelled, row
 
 
-def main(chase: Path, hrf: Path, chaos: Path, out: Path):
+def main(chase: Path, hrf: Path, fives: Path, chaos: Path, out: Path):
     """CHAOS is its MR folder, with all three sequences."""
     heading("Test split", "Precision", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
-    for data in (chase, hrf):
+    for data in (chase, hrf, fives):
         for name, settings in {
             "float32": {"precision": "float32"},
             "bfloat16": {"precision": "bfloat16"},
@@ -41,32 +41,28 @@ def main(chase: Path, hrf: Path, chaos: Path, out: Path):
 
 def stages(scans):
     bundle = find_bundle("liver")
-    first = {"weights": bundle / "models/clusters.pt"}
-    grown = Segmenter("liver", **first).pipeline
-    merge = next(step for step in grown.postprocessing.transforms if isinstance(step, MergeClustersd))
-    grown.postprocessing = Compose([merge, *open_config(bundle, "train", (), {}).get_parsed_content("refinement")])
+    first = {"weights": bundle.root / "models/clusters.pt"}
+    grown = Segmenter("liver", **first)
+    steps = open_config(bundle, "train", (), {}).get_parsed_content("refinement")
+    grown.analysis.pipeline.postprocessing = refine([MergeChannelsd("pred", grown.model), *steps], grown.model)
     heading("Stage", "Mean Dice", "Worst")
-    for name, pipeline in {
-        "Clusters alone": Segmenter("liver", **first, crf=False, tidy=False).pipeline,
-        "Clusters with the CRF": Segmenter("liver", **first, as_written=True).pipeline,
-        "Their largest piece": Segmenter("liver", **first, as_written=True, tidy=True).pipeline,
+    for name, segmenter in {
+        "Clusters alone": Segmenter("liver", **first, crf=False, tidy=False),
+        "Clusters with the CRF": Segmenter("liver", **first, as_written=True),
+        "Their largest piece": Segmenter("liver", **first, as_written=True, tidy=True),
         "Grown, with the CRF": grown,
-        "Self-trained": Segmenter("liver", crf=False).pipeline,
-        "Self-trained, with the CRF": Segmenter("liver").pipeline,
+        "Self-trained": Segmenter("liver", crf=False),
+        "Self-trained, with the CRF": Segmenter("liver"),
     }.items():
-        dice = [OrganScorer()(pipeline(scan))[0]["dice"] for scan in scans]
-        row(name, np.mean(dice), min(dice), digits=3)
+        scores = [dice(outcome.segmentation.mask, label) for outcome, label in labelled(segmenter.analysis, scans)]
+        row(name, np.mean(scores), min(scores), digits=3)
 
 
 def agreement(task, title, cases):
-    pipeline, pairs = Segmenter(task).pipeline, []
-    measure = pipeline.postprocessing.transforms[-1]
-    for data in map(pipeline, cases):
-        label = data["label"] if isinstance(measure, MeasureOrgand) else data["label"] & data["fov"]
-        theirs = measure({**data, "mask": label, "measures": {}})["measures"]
-        if task == "retina":
-            theirs = {"vessel_density": label.sum() / data["fov"].sum(), **theirs}
-        pairs.append({name: (data["measures"][name], value) for name, value in theirs.items()})
+    analysis, pairs = Segmenter(task).analysis, []
+    for outcome, label in labelled(analysis, cases):
+        theirs = analysis.measures(outcome.subject, {analysis.model.main.name: label}).measures
+        pairs.append({name: (outcome.segmentation.measures[name], value) for name, value in theirs.items()})
     for name in pairs[0]:
         ours, theirs = np.array([pair[name] for pair in pairs], float).T
         error = 100 * (ours / theirs - 1)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from awnet_monai.io import outputs
+from awnet_monai.io.images import subjects
 from scripts.phantom import phantom
 from tests.helpers import ENV, RETINA, awnet, read, results, run
 from tests.samples import PATIENT, fundus, save, save_series, slices
@@ -83,7 +83,7 @@ def test_only_what_changed_is_redone(photos, tmp_path):
     assert redone(threshold=0.4) == "012"
 
     weights = torch.load(RETINA / "models/model.pt")
-    weights["head.bias"] += 0.01
+    weights["head.bias"][1] += 0.5
     torch.save(weights, tmp_path / "other.pt")
     assert redone(threshold=0.4, weights=tmp_path / "other.pt") == "012"
 
@@ -103,14 +103,14 @@ def test_somebody_elses_results_are_kept(photos, tmp_path):
 
 
 def test_a_full_disk_stops_the_run_and_the_same_command_finishes(photos, tmp_path, monkeypatch):
-    def write(array, path, real=outputs.write_picture):
+    def write(array, path, real=subjects.write_picture):
         if "0_mask" in path.name:
             return real(array, path)
         path.write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(outputs, "write_picture", write)
+        patch.setattr(subjects, "write_picture", write)
         assert "No space left" in awnet("segment", "retina", photos, "-o", tmp_path / "out")[1]
     before = written(tmp_path / "out")
     assert list(before) == ["0_mask.png"]

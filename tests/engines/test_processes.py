@@ -1,7 +1,5 @@
 """Two CPU processes on loopback."""
 
-import json
-
 import pytest
 import torch
 
@@ -13,12 +11,21 @@ pytestmark = pytest.mark.slow
 # monai.bundle, but each rank keeps the weights that its epochs end with, and owns up to saving a checkpoint.
 SPY = """
 import os, pathlib, runpy, torch
-from awnet_monai.engines import trainer
+from awnet_monai.engines.training import trainer
 
 rank, save, end = os.environ["RANK"], trainer.save_tensors, trainer.Trainer._end_epoch
 trainer.save_tensors = lambda *arguments: (pathlib.Path(f"saved{rank}").touch(), save(*arguments))
 trainer.Trainer._end_epoch = lambda t: (torch.save(dict(t.network.named_parameters()), f"weights{rank}"), end(t))
 runpy.run_module("monai.bundle", run_name="__main__")
+"""
+# awnet, but each rank notes the cases that it runs.
+COUNTER = """
+import os
+from awnet_monai import Pipeline, cli
+
+real = Pipeline.__call__
+Pipeline.__call__ = lambda p, case: print(case, file=open("done" + os.environ["RANK"], "a")) or real(p, case)
+cli.main()
 """
 
 
@@ -53,10 +60,7 @@ def test_a_cohort_is_shared_and_each_case_done_once(tmp_path):
     names = [f"{number}.png" for number in range(5)]
     for name in names:
         save(fundus(300, 280), tmp_path / "in" / name)
-    torchrun(
-        tmp_path, "-m", "awnet_monai", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu"
-    )
+    (tmp_path / "spy.py").write_text(COUNTER)
+    torchrun(tmp_path, "spy.py", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu")
     assert [(row["input"], row["status"]) for row in results(tmp_path / "out")] == [(name, "ok") for name in names]
-    ledgers = sorted(tmp_path.glob("out/.awnet/finished-*"))
-    done = [[json.loads(line)["row"]["input"] for line in path.read_text().splitlines()] for path in ledgers]
-    assert done == [names[0::2], names[1::2]]
+    assert [(tmp_path / f"done{rank}").read_text().split() for rank in (0, 1)] == [names[0::2], names[1::2]]

@@ -2,18 +2,21 @@ import json
 
 import pytest
 
-from awnet_monai.errors import InputError
-from awnet_monai.io.datalist import read_datalist
+from awnet_monai.errors import UsageError
+from awnet_monai.io.cases.case import ALL, Case
+from awnet_monai.io.cases.datalist import read_datalist
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "é").mkdir()
     (tmp_path / "é/$a.png").touch()
-    content = {"Training": [{"Image": "é\\$a.png", "label": "é/$a.png"}], "test": ["é/$a.png"], "name": "x"}
+    content = {"Training": [{"Image": "é\\$a.png", "label": "é/$a.png"}], "test": ["b.png"], "name": "x"}
+    content |= {"authors": ["A", "B"], "labels": {"0": "background"}, "numTraining": 1}
     (tmp_path / "list.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding, newline="\r\n")
-    path = tmp_path / "é/$a.png"
-    expected = [{"image": path, "label": path, "split": "train"}, {"image": path, "split": "test"}]
+    path, other = tmp_path / "é/$a.png", tmp_path / "b.png"
+    other.touch()
+    expected = [Case(path, path, labels={ALL: path}, split="train"), Case(other, other, split="test")]
     assert read_datalist(tmp_path / "list.json") == expected
 
 
@@ -25,9 +28,18 @@ def test_as_editors_save_it(tmp_path, encoding):
         ('{"cases": []}', "needs a 'training'"),
         ('{"training": [{"label": "a"}]}', "entry 1 of 'training' has no 'image'"),
         ('{"test": ["gone.png"]}', "gone.png does not exist"),
+        ('{"train": ["a"], "test": ["b"]}', "no section 'train'"),
+        ('{"training": ["a"], "val": [{"image": "b"}]}', "no section 'val'"),
+        ('{"training": ["a"], "folds": {"1": [{"image": "b"}]}}', "no section 'folds'"),
+        ('{"training": ["a", "b", "./a"]}', "a is listed twice"),
+        ('{"training": ["a"], "test": ["link"]}', "link is listed under both train and test"),
+        ('{"training": [{"image": "a", "lable": "b"}]}', "'lable'; did you mean 'label'"),
     ],
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, cause):
+    for name in "ab":
+        (tmp_path / name).touch()
+    (tmp_path / "link").symlink_to(tmp_path / "a")
     (tmp_path / "list.json").write_text(text)
-    with pytest.raises(InputError, match=f"list.json.*{cause}"):
+    with pytest.raises(UsageError, match=f"list.json.*{cause}"):
         read_datalist(tmp_path / "list.json")

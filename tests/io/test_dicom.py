@@ -7,17 +7,17 @@ from pydicom.fileset import FileSet
 
 from awnet_monai import find_volumes
 from awnet_monai.errors import InputError, NotForThisTask
-from awnet_monai.io.volumes import read_volume
+from awnet_monai.io.images.volumes import read_volume
 from tests.samples import AFFINE, NUMBERED, assert_same_in_space, enhanced, save_dicom, save_series, slices
 
 CORONAL = AFFINE[[0, 2, 1, 3]]
 
 
 def assert_holds(path, *arrays):
-    cases = [case for case in find_volumes(path) if "fault" not in case]
-    assert len({(case["input"], case["series"]) for case in cases}) == len(cases) == len(arrays)
+    cases = [case for case in find_volumes(path) if not case.fault]
+    assert len({(case.input, case.series) for case in cases}) == len(cases) == len(arrays)
     for case, array in zip(cases, arrays, strict=True):
-        volume = read_volume(case["image"])
+        volume = read_volume(case.image)
         assert_same_in_space(volume.array, volume.affine, array, AFFINE)
 
 
@@ -54,7 +54,7 @@ def test_localizers_and_stray_files_are_skipped(tmp_path, count, kind):
     save_series(slices() + slices(NUMBERED[..., :count], CORONAL, ImageType=kind), tmp_path)
     (tmp_path / "notes.txt").write_text("not an image")
     assert_holds(tmp_path, NUMBERED)
-    assert [type(case["fault"]) for case in find_volumes(tmp_path) if "fault" in case] == [NotForThisTask] * 2
+    assert [type(case.fault) for case in find_volumes(tmp_path) if case.fault] == [NotForThisTask] * 2
 
 
 def test_a_dicomdir_stands_for_its_files(tmp_path):
@@ -99,4 +99,4 @@ def test_compressed_slices(tmp_path):
 def test_refusals_from_the_header(tmp_path, tags, cause):
     (case,) = find_volumes(save_series(slices(**tags), tmp_path))
     with pytest.raises(InputError, match=cause):
-        raise case.get("fault") or read_volume(case["image"])
+        raise case.fault or read_volume(case.image)

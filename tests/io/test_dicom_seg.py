@@ -3,6 +3,7 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
+from pydicom.sr.codedict import codes
 
 from scripts.phantom import phantom
 from tests.helpers import awnet, read, results
@@ -21,6 +22,7 @@ def assert_reads_back(seg, path, source):
     volume, mask = seg.get_volume(combine_segments=True), nibabel.load(path)
     assert mask.get_fdata().sum() > 1000
     assert_same_in_space(volume.array, np.diag([-1, -1, 1, 1]) @ volume.affine, mask.dataobj, mask.affine, atol=0.01)
+    assert seg.get_segment_description(1).segmented_property_type == codes.SCT.Liver
     assert seg.SOPClassUID == pydicom.uid.SegmentationStorage
     assert (seg.StudyInstanceUID, seg.FrameOfReferenceUID) == (source.StudyInstanceUID, source.FrameOfReferenceUID)
 
@@ -51,6 +53,22 @@ def test_fundus(tmp_path, tags):
     pixels = seg.get_pixels_by_source_instance([source.SOPInstanceUID])
     np.testing.assert_array_equal(pixels[0, ..., 0] * 255, read(plain))
     assert seg.StudyInstanceUID == source.StudyInstanceUID
+    assert seg.get_segment_description(1).segmented_property_type == codes.SCT.BloodVessel
+
+
+def test_a_corrected_seg_is_kept_and_measured(tmp_path):
+    scan, _, affine = phantom(spacing=(4, 3, 8))
+    command = ["segment", "liver", save_series(slices(scan, affine), tmp_path / "in"), "-o", tmp_path / "out"]
+    assert awnet(*command, "--format", "dicom-seg") == (0, "")
+    seg = pydicom.dcmread(path := tmp_path / "out" / results(tmp_path / "out")[0]["mask"])
+    frames = seg.pixel_array.copy()
+    frames[:12] = 0
+    seg.PixelData = pydicom.pixels.pack_bits(frames)
+    seg.save_as(path)
+    assert awnet(*command, "--format", "nifti") == (0, "")
+    (row,) = results(tmp_path / "out")
+    assert (row["edited"], float(row["volume_ml"])) == ("true", pytest.approx(frames.sum() * 0.096, rel=1e-4))
+    assert_reads_back(highdicom.seg.segread(path), tmp_path / "out" / row["mask"], seg)
 
 
 def test_a_source_that_is_not_dicom_fails_with_the_reason(tmp_path):

@@ -4,14 +4,14 @@ import itertools
 
 import nibabel
 import numpy as np
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from monai.transforms import Compose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from awnet_monai import OrganMaskd, PrepareVolumed, ReadVolumed, VolumeOutput
+from awnet_monai import LoadScand, PrepareScand, RestoreScand
+from awnet_monai.model.declaration import ScanPreparation
 from tests.samples import enhanced, save, save_dicom, save_series, slices
 
 
@@ -37,11 +37,12 @@ def test_a_marked_voxel_comes_back_at_the_same_place(tmp_path_factory, axes, sig
         path = save_dicom(enhanced([scan], affine, order), folder / "a.dcm")
     else:
         path = save(scan, folder / "a.nii.gz", affine)
-    data = Compose([ReadVolumed(), PrepareVolumed([[1.9, 1.9]] * 3)])({"image": path})
+    prepare = PrepareScand("image", ScanPreparation(spacing=[[1.9, 1.9]] * 3, body_only=True))
+    data = Compose([LoadScand(), prepare])({"image": path})
     # In place of a network: what is brighter than the rest of the body, as it reached the working grid.
-    bright = (data["grid"].from_native(data["volume"].array)[data["box"]] - 230).clamp(min=0)
-    data = OrganMaskd(tidy=False)({**data, "pred": torch.stack([1 - bright / 100, bright / 100])})
-    VolumeOutput("probability", "nifti")(data, folder / "out.nii.gz")
+    bright = (data["view"].cut(data["subject"].volume.array) - 230).clamp(min=0)
+    pred = RestoreScand("pred")({**data, "pred": bright[None]})["pred"]
+    data["subject"].write(pred[0].numpy(), folder / "out.nii.gz")
     written = nibabel.load(folder / "out.nii.gz")
     found = nibabel.affines.apply_affine(written.affine, ndimage.maximum_position(written.get_fdata()))
     np.testing.assert_allclose(found, nibabel.affines.apply_affine(affine, mark), atol=0.01)

@@ -9,7 +9,7 @@ from PIL import Image
 from pydicom.pixels import convert_color_space
 
 from awnet_monai.errors import InputError
-from awnet_monai.io.photos import read_photo, read_photo_mask, read_pixel_size
+from awnet_monai.io.images.photos import read_photo, read_pixel_size
 from tests.samples import fundus, fundus_dicom, save, save_dicom
 
 RGB = fundus(96, 64)
@@ -34,11 +34,18 @@ def test_stares_gzipped_ppm(tmp_path):
     np.testing.assert_array_equal(read_photo(tmp_path / "a.ppm.gz"), RGB)
 
 
-@pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.png"), ("CMYK", "a.jpg"), ("P", "a.png"), ("P", "a.gif")])
+@pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.png"), ("CMYK", "a.jpg")])
 def test_colour_models_give_what_a_viewer_shows(tmp_path, mode, name):
-    image = Image.fromarray(RGB)
-    (image.quantize() if mode == "P" else image.convert(mode)).save(tmp_path / name, quality=98)
+    Image.fromarray(RGB).convert(mode).save(tmp_path / name, quality=98)
     assert np.abs(read_photo(tmp_path / name).astype(int) - RGB).mean() < 2
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.gif"])
+def test_a_palette_gives_its_colours(tmp_path, name):
+    palette, image = np.random.default_rng(0).integers(256, size=(256, 3)), Image.fromarray(GREY[..., 0])
+    image.putpalette(palette.ravel().tolist())
+    image.save(tmp_path / name)
+    np.testing.assert_array_equal(read_photo(tmp_path / name), palette[GREY[..., 0]])
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.ppm"])
@@ -56,20 +63,6 @@ def test_rotation_tags_are_applied_once(tmp_path, name, tag, turns):
     exif[274] = tag
     path = save(RGB, tmp_path / name, exif=exif, **({"quality": 100, "subsampling": 0} if "jpg" in name else {}))
     assert np.abs(read_photo(path).astype(int) - np.rot90(RGB, turns)).max() < 5
-
-
-def test_labels_go_by_brightness(tmp_path):
-    label = RGB[..., 1] > 90
-    white_first = Image.fromarray((~label).astype(np.uint8))
-    white_first.putpalette([253] * 3 + [3] * 3)
-    white_first.save(tmp_path / "palette.gif", optimize=False)
-    Image.fromarray(label).save(tmp_path / "one_bit.png")
-    save(label.astype(np.uint8), tmp_path / "ones.png")
-    save(np.dstack([label] * 3), tmp_path / "colour.tif")
-    for path in tmp_path.iterdir():
-        np.testing.assert_array_equal(read_photo_mask(path, RGB.shape), label, path.name)
-    with pytest.raises(InputError, match=r"ones.png is 96×64, but its photo is 64×96"):
-        read_photo_mask(tmp_path / "ones.png", (96, 64))
 
 
 def test_fundus_dicom_is_converted_once(tmp_path):

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from awnet_monai import find_photos, find_volumes
-from awnet_monai.io.photos import read_photo, read_photo_mask
-from awnet_monai.io.volumes import read_volume
+from awnet_monai.io.images.photos import read_photo
+from awnet_monai.io.images.volumes import read_volume
+from awnet_monai.io.labels.files import read_field_of_view
 from tests.helpers import awnet, results
 from tests.samples import AFFINE, NUMBERED, assert_same_in_space
 
@@ -17,7 +18,7 @@ def made(shared):
 
 
 def volumes(path):
-    return [read_volume(case["image"]) for case in find_volumes(path, None) if "fault" not in case]
+    return [read_volume(case.image) for case in find_volumes(path, None) if not case.fault]
 
 
 def test_each_public_series_matches_its_reference(shared):
@@ -67,13 +68,13 @@ def test_made_photos(made):
             photo = read_photo(path)
             assert np.abs(photo / photo.max() - picture).mean() < 0.02, path.name
     np.testing.assert_array_equal(
-        *(read_photo_mask(made / name, rgb.shape) for name in ("mask_white0.gif", "mask1bit.png"))
+        *(read_field_of_view(made / name, (64, 96)) for name in ("mask_white0.gif", "mask1bit.png"))
     )
     assert len(find_photos(made / "op_two_eyes")) == 2
 
 
 def test_both_echoes_of_a_chaos_subject(shared):
-    assert [case["input"] for case in find_volumes(shared / "data/CHAOS/MR/15/T1DUAL/DICOM_anon")] == [
+    assert [case.input for case in find_volumes(shared / "data/CHAOS/MR/15/T1DUAL/DICOM_anon")] == [
         "InPhase",
         "OutPhase",
     ]
@@ -82,7 +83,10 @@ def test_both_echoes_of_a_chaos_subject(shared):
 @pytest.mark.parametrize("task", ["retina", "liver"])
 def test_nothing_in_the_collection_is_ok_or_a_crash(shared, tmp_path, task):
     """None of these is a usable fundus photograph or abdominal scan."""
-    assert awnet("segment", task, shared / "inputs", "-o", tmp_path)[0] == 1
+    (tmp_path / "in").mkdir()
+    for name in ("made", "public"):
+        (tmp_path / "in" / name).symlink_to(shared / "inputs" / name)
+    assert awnet("segment", task, tmp_path / "in", "-o", tmp_path)[0] == 1
     rows = results(tmp_path)
     assert {row["status"] for row in rows} == {"doubtful", "failed", "skipped"}
     assert [row for row in rows if "Error" in row["message"] or not row["message"]] == []

@@ -6,9 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from awnet_monai import find_volumes
 from awnet_monai.errors import InputError
-from awnet_monai.io.volume_files import write_volume_file
-from awnet_monai.io.volumes import read_volume, read_volume_label
-from tests.samples import AFFINE, NUMBERED, canonical, save
+from awnet_monai.io.images.volume_files import write_volume_file
+from awnet_monai.io.images.volumes import read_volume
+from tests.samples import AFFINE, NUMBERED, save
 
 OBLIQUE = nibabel.affines.from_matvec(Rotation.from_euler("xyz", (20, 10, 15), degrees=True).as_matrix()) @ AFFINE
 SHEARED = AFFINE + np.diag([0, 1.5, 0], 1)
@@ -50,7 +50,7 @@ def test_nifti_geometry_is_read_and_both_forms_are_copied(tmp_path, sform, qform
 @pytest.mark.parametrize("count", [1, 3])
 def test_each_volume_of_a_4d_file_is_a_case(tmp_path, count):
     cases = find_volumes(save(NUMBERED[..., None] + 1000 * np.arange(count), tmp_path / "a.nii.gz"))
-    assert [read_volume(case["image"]).array[0, 0, 0] for case in cases] == [1, 1001, 2001][:count]
+    assert [read_volume(case.image).array[0, 0, 0] for case in cases] == [1, 1001, 2001][:count]
 
 
 @pytest.mark.parametrize("name", ["a.nrrd", "a.mha"])
@@ -74,7 +74,7 @@ def test_the_voxel_limit_is_checked_from_the_header(tmp_path):
     (tmp_path / "b.nrrd").write_text(
         "NRRD0004\ntype: float\ndimension: 3\nsizes: 999 999 999\nendian: little\nencoding: raw\n\n"
     )
-    assert ["300 million voxels" in str(case["fault"]) for case in find_volumes(tmp_path)] == [True, True]
+    assert ["300 million voxels" in str(case.fault) for case in find_volumes(tmp_path)] == [True, True]
 
 
 def test_a_file_cut_short(tmp_path):
@@ -82,20 +82,3 @@ def test_a_file_cut_short(tmp_path):
     path.write_bytes(path.read_bytes()[:50_000])
     with pytest.raises(InputError, match="cut short"):
         read_volume(path)
-
-
-def test_labels_are_turned_to_the_scan_or_refused(tmp_path):
-    volume, organ = read_volume(save(NUMBERED, tmp_path / "scan.nii.gz")), NUMBERED % 7 == 0
-
-    def label(array, affine, values=None):
-        return read_volume_label(save(array, tmp_path / "label.nii.gz", affine), None, volume, values)
-
-    np.testing.assert_array_equal(label(*canonical(organ, AFFINE)), organ)
-    np.testing.assert_array_equal(label(NUMBERED % 7, AFFINE, [0]), organ)
-    for arguments, cause in [
-        ((organ[1:], AFFINE), "is 11×10×8, but the scan is 12×10×8"),
-        ((organ, AFFINE + np.eye(4, k=3) * 9), "does not lie on the scan's grid"),
-        ((NUMBERED % 3, AFFINE), "set label_values"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            label(*arguments)

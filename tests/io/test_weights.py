@@ -3,16 +3,18 @@ import pathlib
 import pytest
 import torch
 
-from awnet_monai import AttentionWNet2D, AttentionWNet3D, load_network, read_description, save_model
+from awnet_monai import AttentionWNet2D, AttentionWNet3D, load_network, read_declaration, save_model
 from awnet_monai.errors import InputError
 from tests.helpers import LIVER, RETINA
+
+PHOTOS = {"contrast": "local", "diameters": None, "window": 64, "stride": 32}
 
 
 def test_shape_and_settings_travel_with_plain_weights(tmp_path):
     network, x = AttentionWNet2D(3, widths=(4, 6), attention="type1").eval(), torch.rand(1, 3, 9, 9)
-    save_model(network, tmp_path / "a.pt", {"threshold": 0.4})
+    save_model(network, tmp_path / "a.pt", {**PHOTOS, "threshold": 0.4})
     assert torch.equal(load_network(AttentionWNet2D, tmp_path / "a.pt")(x), network(x))
-    assert read_description(tmp_path / "a.pt", "AttentionWNet2D")["settings"] == {"threshold": 0.4}
+    assert read_declaration(tmp_path / "a.pt", "retina").main.threshold == 0.4
     assert torch.load(tmp_path / "a.pt", weights_only=True).keys() == network.state_dict().keys()
 
 

@@ -38,7 +38,7 @@ def test_every_parameter_is_trained_and_saved(tmp_path, crf):
     optimizer = torch.optim.Adam(network.parameters())
     WNetObjective(SoftNCutLoss(2, 0.3), crf=crf)(network, {"image": image, "body": torch.ones_like(image)}).backward()
     optimizer.step()
-    save_model(network, tmp_path / "model.pt", {})
+    save_model(network, tmp_path / "model.pt", {"spacing": [None] * 3, "body_only": False, "window": 8, "stride": 8})
     saved = load_network(AttentionWNet3D, tmp_path / "model.pt").state_dict()
     assert sum(".gate." in name for name in saved) == 20
     for name, parameter in network.named_parameters():

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from awnet_monai import Report
+from awnet_monai import Report, Segmenter
 from tests.helpers import awnet
 from tests.samples import fundus, save, scan_set
 
@@ -36,7 +36,7 @@ def column(page, number):
 
 def share_of(colour, frame):
     """How much of the picture, as it is shown, is mostly this channel."""
-    frame.locator("img").evaluate("image => image.decode()")
+    frame.locator("img").evaluate_all("images => Promise.all(images.map(image => image.decode()))")
     pixels = np.asarray(Image.open(io.BytesIO(frame.screenshot())).convert("RGB")).astype(int)
     return np.mean(pixels[..., colour] > np.delete(pixels, colour, 2).max(2) + 25)
 
@@ -67,7 +67,7 @@ def test_an_evaluation_adds_scores_and_errors(page, tmp_path):
 def test_ten_thousand_cases_are_paged_sorted_and_filtered(page, tmp_path):
     rows = [{"input": f"eye{n}.png", "status": "ok", "density": (n * 37 % 10_000) / 10} for n in range(10_000)]
     rows[7777] = {"input": "</script>", "status": "failed"}
-    Report("Test")(rows, "", tmp_path)
+    Report(Segmenter("retina").model)(rows, "", tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
     assert column(page, 2)[:2] == ["</script>", "eye0.png"]
     assert page.locator("*").count() < 1000

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
+from pydicom.uid import SecondaryCaptureImageStorage as CAPTURE
 
-from awnet_monai import AttentionWNet2D, RandPatchd, Segmenter, load_network
-from awnet_monai.engines.configs import open_config
+from awnet_monai import AttentionWNet2D, RandPatchd, Segmenter, load_network, measure
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
 from awnet_monai.retina.explanation import explain
 from tests.helpers import RETINA, awnet, dice, read, results
 from tests.samples import drawn_fundus, fundus, fundus_dicom, photo_set, save, save_dicom
@@ -29,14 +31,14 @@ def test_a_tiny_run_learns(tmp_path):
 
 
 def test_the_papers_recipe_is_as_written_and_runs(tmp_path):
-    config = open_config(RETINA, "train", ["paper"], {})
+    config = open_config(find_bundle("retina"), "train", ["paper"], {})
     assert sum(p.numel() for p in config.get_parsed_content("network").parameters()) == 1_419_636
     assert [step["prob"] for step in config["augmentations"][1:]] == [0.5] * 5 + [0.8] * 3
     schedule = config.get_parsed_content("schedule")
     assert [schedule(epoch, 300) for epoch in (0, 99.9, 100, 249, 250)] == [1e-3, 1e-3, 1e-4, 1e-4, 5e-5]
     data, short = photo_set(tmp_path / "data", 2), {"epochs": 1, "epoch_length": 2, "batch_size": 8}
     assert awnet("train", "retina", data, "-o", tmp_path / "b", "--config", "paper", **short) == (0, "")
-    inferer = Segmenter("retina", tmp_path / "b").pipeline.inferer
+    inferer = Segmenter("retina", tmp_path / "b").analysis.pipeline.inferer
     assert (inferer.window, inferer.stride) == (48, 5)
     assert awnet("evaluate", "retina", data, "-o", tmp_path / "out", "--bundle", tmp_path / "b") == (0, "")
 
@@ -92,20 +94,32 @@ def test_the_users_field_of_view_wins(tmp_path):
     assert not mask[~half].any()
 
 
-def test_lengths_say_their_unit(segment, tmp_path):
-    pixels = segment(fundus()).measures
-    from_dicom = segment(save_dicom(fundus_dicom(fundus(), PixelSpacing=[0.02, 0.02]), tmp_path / "a.dcm")).measures
-    from_setting = Segmenter("retina", pixel_um=3)(tmp_path / "a.dcm").measures
+@pytest.mark.parametrize(
+    ("tags", "setting", "expected"),
+    [
+        ({"PixelSpacing": [0.02, 0.02]}, None, 20),
+        ({"PixelSpacing": [0.02, 0.02]}, 15, 20),
+        ({}, 15, 15),
+        ({"PixelSpacing": [1, 1]}, 15, 15),
+        ({"PixelSpacing": [1, 1]}, None, None),
+        ({"PixelSpacing": [0.2646, 0.2646]}, None, None),
+        ({"PixelSpacing": [0.02, 0.02], "SOPClassUID": CAPTURE}, None, None),
+        ({"PixelSpacing": [0.02, 0.02], "SOPClassUID": CAPTURE, "PixelSpacingCalibrationType": "GEOMETRY"}, None, 20),
+    ],
+)
+def test_a_photos_own_plausible_scale_wins(tmp_path, tags, setting, expected):
+    path, mask = save_dicom(fundus_dicom(fundus(), **tags), tmp_path / "a.dcm"), np.zeros((512, 540), bool)
+    mask[250:255, 100:400] = True
+    measures = measure("retina", path, mask, pixel_um=setting).measures
     for name in ("total_length", "mean_calibre"):
-        assert from_dicom[f"{name}_um"] == pytest.approx(20 * pixels[f"{name}_px"])
-        assert from_setting[f"{name}_um"] == pytest.approx(3 * pixels[f"{name}_px"])
+        assert measures.get(f"{name}_um") == (expected and pytest.approx(expected * measures[f"{name}_px"]))
 
 
 def test_seg_grad_cam_at_the_last_block_is_the_heads_own_weighting(segment, tmp_path):
     network = load_network(AttentionWNet2D, RETINA / "models/model.pt")
-    image = segment.pipeline.preprocessing({"image": fundus()})["image"][:, 150:300, 50:200]
+    image = segment.analysis.pipeline.preprocessing({"image": fundus()})["image"][:, 150:300, 50:200]
     expected = (network(image[None])[0, 1] - network.head.bias[1]).relu().detach()
-    maps = explain(network, image, "second.up.3.block")
+    maps = explain(network, image, "second.up.3.block", segment.model)
     np.testing.assert_allclose(maps["Seg-Grad-CAM"], expected / expected.max(), atol=1e-3)
     assert len(maps) == 9
     assert awnet("explain", save(fundus(), tmp_path / "a.png"), "-o", tmp_path) == (0, "")

@@ -30,7 +30,7 @@ def test_layouts_pair_by_name(tmp_path, layout):
     touch(tmp_path / "set", *LAYOUTS[layout])
     (case,) = labelled_photos(tmp_path, "train")
     expected = [name and tmp_path / "set" / name for name in LAYOUTS[layout][:3]]
-    assert [case["image"], case["label"], case["fov"]] == expected
+    assert [case.image, *case.labels.values(), case.fov] == expected
 
 
 def test_splits_hold_out_whole_photos(tmp_path):
@@ -38,7 +38,7 @@ def test_splits_hold_out_whole_photos(tmp_path):
         tmp_path, *(f"Image_{n:02}{eye}{end}" for n in range(1, 15) for eye in "LR" for end in (".jpg", "_1stHO.png"))
     )
     train, validation, test = (
-        {case["input"] for case in labelled_photos(tmp_path, split, 0.1)} for split in ("train", "validation", "test")
+        {case.input for case in labelled_photos(tmp_path, split, 0.1)} for split in ("train", "validation", "test")
     )
     assert (len(train), len(validation), len(train | validation | test)) == (18, 2, 28)
     assert test == {f"Image_{number}{eye}.jpg" for number in (11, 12, 13, 14) for eye in "LR"}
@@ -52,7 +52,7 @@ def test_a_data_list_keeps_its_own_splits(tmp_path):
     }
     (tmp_path / "list.json").write_text(json.dumps(sections))
     found = [labelled_photos(tmp_path / "list.json", split, 0.5) for split in ("train", "validation")]
-    assert [[case["input"] for case in cases] for cases in found] == [["a.png"], ["b.png"]]
+    assert [[case.input for case in cases] for cases in found] == [["a.png"], ["b.png"]]
 
 
 def test_a_missing_label_is_named(tmp_path):

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awnet_monai.io.photos import read_photo, read_photo_mask
+from awnet_monai.io.images.photos import read_photo
+from awnet_monai.io.labels.files import read_field_of_view
 from awnet_monai.retina.fov import find_field_of_view
 from tests.helpers import dice
 
@@ -39,7 +40,7 @@ def test_the_reference_masks(shared, change):
     assert len(pairs) == 52
     for path, reference in sorted(pairs)[:: 1 if change == "none" else 4]:
         photo = read_photo(path)
-        truth = read_photo_mask(reference, photo.shape)
+        truth = read_field_of_view(reference, photo.shape[:2])
         left, top, width, height = cv2.boundingRect(truth.view(np.uint8))
         cut = width // 16 * (change == "cropped into it")
         box = np.s_[top + cut : top + height - cut, left + cut : left + width - cut] if "crop" in change else ...

@@ -4,7 +4,9 @@ weights: $f"{@bundle_root}/models/clusters.pt"
 postprocessing:
   _target_: Compose
   transforms:
-    - _target_: awnet_monai.ClusterMapd
+    - {_target_: awnet_monai.ClusterMapd, keys: pred}
+analysis#measures: null
 outputs:
-  - {_target_: awnet_monai.VolumeOutput, column: clusters, format: "@format"}
+  - {_target_: awnet_monai.ClusterVolume, format: "@format"}
   - {_target_: awnet_monai.ClusterPicture}
+evaluator#kind: clusters

@@ -14,84 +14,113 @@ probability: false
 overlay: false
 report: false
 
-clusters: $@fitted['clusters']
-window: $@fitted['window']
-stride: $@fitted['stride']
 crf: true
-as_written: $@fitted.get('as_written', False)  # the paper's order: the CRF on all the clusters, and then merging
-tidy: $not flag(@as_written)  # keep the largest piece, and fill its holes
-label_values: null
-
-# What is particular to the liver.
-segment: Liver
-ordinary_ml: [600, 4500]
-other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
 least_confidence: 0.875
+other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
+label_values: null  # what stands for each structure, in labels and masks that have several values
+ignore_values: null
+
+# With auto, each is as the weights declare it.
+structures: auto  # compute only these
+threshold: auto
+clusters: auto  # the network's outputs that make up the organ, counted from 1
+tidy: auto  # keep the largest piece, and fill its holes
+as_written: auto  # the paper's order: the CRF on all the clusters, and then merging
+segment: auto  # the organ, as a SNOMED CT concept such as Spleen
+ordinary_ml: auto
+window: auto
+stride: auto
 
 imports:
   - $import awnet_monai
-  - $from awnet_monai import flag
 
-fitted: $awnet_monai.read_description(@weights, 'AttentionWNet3D')['settings']
+foreign: false  # true where the masks come from elsewhere, and may be of other structures
+model:
+  _target_: awnet_monai.read_declaration
+  weights: "@weights"
+  task: liver
+  structures: "@structures"
+  foreign: "@foreign"
+  threshold: "@threshold"
+  clusters: "@clusters"
+  tidy: "@tidy"
+  as_written: "@as_written"
+  segment: "@segment"
+  ordinary_ml: "@ordinary_ml"
+  window: "@window"
+  stride: "@stride"
 network_def: $awnet_monai.load_network(awnet_monai.AttentionWNet3D, @weights)
+
+loader: {_target_: awnet_monai.LoadScand, keys: image, other_body_parts: "@other_body_parts"}
 preprocessing:
   _target_: Compose
   transforms:
-    - _target_: awnet_monai.ReadVolumed
-      label_values: "@label_values"
-      other_body_parts: "@other_body_parts"
-    - _target_: awnet_monai.PrepareVolumed
-      spacing: $@fitted['spacing']
-      body_only: $@fitted['body_only']
+    - "@loader"
+    - {_target_: awnet_monai.PrepareScand, keys: image, preparation: $@model.preparation, least_body_mm: 210}
 inferer:
   _target_: awnet_monai.OverlapInferer
-  window: "@window"
-  stride: "@stride"
+  window: $@model.window
+  stride: $@model.stride
+  activation: $@model.activation
   precision: "@precision"
   frozen: true
 postprocessing:
-  _target_: Compose
+  _target_: awnet_monai.Postprocessing
+  model: "@model"
   transforms:
+    - {_target_: awnet_monai.ClusterCRFd, _disabled_: $not @crf, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
+    - _target_: awnet_monai.ConfidenceOfStructuresd
+      keys: pred
+      model: "@model"
+      least: "@least_confidence"
+      advice: "; is this the contrast that it was trained on?"
     - _target_: awnet_monai.DenseCRFd
-      _disabled_: $not (flag(@crf) and flag(@as_written))
-      spacing: [null, null, null]
-    - _target_: awnet_monai.MergeClustersd
-      clusters: "@clusters"
-    - _target_: awnet_monai.AssessOrgand
-      least_confidence: "@least_confidence"
-      least_body_mm: 210
-    - _target_: awnet_monai.DenseCRFd
-      _disabled_: $not flag(@crf) or flag(@as_written)
+      _disabled_: $not @crf
+      keys: pred
+      model: "@model"
       spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]
       trust: 0.98
-    - _target_: awnet_monai.OrganMaskd
-      tidy: $flag(@tidy)
-    - _target_: awnet_monai.MeasureOrgand
-      ordinary_ml: "@ordinary_ml"
+    - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.RestoreScand, keys: pred}
+    - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}
+    # From here, pred is a mask for each structure, on the scan's grid. Add MONAI's own transforms as you like.
+pipeline:
+  _target_: awnet_monai.Pipeline
+  preprocessing: "@preprocessing"
+  network: "@network_def"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  device: $awnet_monai.choose_device(@device)
+analysis:
+  _target_: awnet_monai.Analysis
+  model: "@model"
+  loader: "@loader"
+  pipeline: "@pipeline"
+  measures: {_target_: awnet_monai.OrganMeasures, model: "@model"}
+  labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
 
-dataset: "$lambda: awnet_monai.find_volumes(@dataset_dir)"
-outputs:
-  - {_target_: awnet_monai.VolumeOutput, column: mask, format: "@format", segment: "@segment"}
-  - {_target_: awnet_monai.VolumeOutput, _disabled_: $not flag(@probability), column: probability, format: "@format"}
-  - {_target_: awnet_monai.Overlay, _disabled_: $not flag(@overlay), draw: $awnet_monai.draw_volume}
-  - {_target_: awnet_monai.Preview, _disabled_: $not flag(@report), draw: $awnet_monai.draw_volume}
+dataset: {_target_: awnet_monai.Cases, find: $awnet_monai.find_volumes, dataset_dir: "@dataset_dir"}
+arrays:
+  - {_target_: awnet_monai.mask_files, model: "@model", format: "@format"}
+  - {_target_: awnet_monai.probability_files, _disabled_: $not @probability, model: "@model", format: "@format"}
+pictures:
+  - {_target_: awnet_monai.Overlay, _disabled_: $not @overlay, model: "@model"}
+  - {_target_: awnet_monai.Preview, _disabled_: $not @report, model: "@model"}
+outputs: $@arrays + @pictures
+scorer: null
 evaluator:
   _target_: awnet_monai.CohortRunner
   dataset: "@dataset"
-  pipeline:
-    _target_: awnet_monai.Pipeline
-    preprocessing: "@preprocessing"
-    network: "@network_def"
-    inferer: "@inferer"
-    postprocessing: "@postprocessing"
-    device: $awnet_monai.choose_device(@device)
+  analysis: "@analysis"
   outputs: "@outputs"
   output_dir: "@output_dir"
-  report: $awnet_monai.Report('Liver') if flag(@report) else None
+  scorer: "@scorer"
+  report: {_target_: awnet_monai.Report, _disabled_: $not @report, model: "@model"}
   workers: "@workers"
 
 initialize:
-  - $awnet_monai.start_program()
+  - $awnet_monai.start_run("liver", "inference", "evaluator")
 inference:
   - $@evaluator.run()
 run: "@inference"

@@ -2,8 +2,5 @@
 #   torchrun --standalone --nproc_per_node 2 -m monai.bundle run training \
 #     --config_file "['configs/train.yaml','configs/multi_gpu_train.yaml']" --dataset_dir DATA --output_dir NEW_BUNDLE
 
-initialize:
-  - $awnet_monai.start_program()
-  - $awnet_monai.join_processes(awnet_monai.choose_device(@device))
 finalize:
   - $awnet_monai.leave_processes()

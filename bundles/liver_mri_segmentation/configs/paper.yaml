@@ -13,5 +13,7 @@ stride: [384, 384, 32]
 ncut: {_target_: awnet_monai.SoftNCutLoss, radius: 4, sigma_intensity: 0.05, sigma_spatial: 4}
 ncut_weight: 1
 
-training:
-  - $@publish(@discovery.trainer.network, clusters=@discovery.clusters, as_written=True)
+stages:
+  - "@clustering"
+  - "@naming"
+  - {_target_: awnet_monai.PublishClusters, trainer: "@cluster_trainer", publish: "@publish"}

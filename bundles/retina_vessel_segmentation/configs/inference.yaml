@@ -15,71 +15,95 @@ overlay: false
 report: false
 
 fov: null  # a field-of-view mask, or a folder of them named as the photos are
-pixel_um: null  # by default from DICOM; without it, lengths are in pixels
+pixel_um: null  # for photos whose DICOM header gives no pixel size
 geometry: true  # measure length, calibre, tortuosity, fractal dimension and branch points
-threshold: $@fitted['threshold']
-window: $@fitted['window']
-stride: $@fitted['stride']
 flips: false  # average four mirror images: a little better, and four times the work
 least_confidence: 0.7
+label_values: null  # what stands for each structure, in labels and masks that have several values
+ignore_values: null
+
+# With auto, each is as the weights declare it.
+structures: auto  # compute only these
+threshold: auto
+window: auto
+stride: auto
 
 imports:
   - $import awnet_monai
-  - $from awnet_monai import flag
 
-fitted: $awnet_monai.read_description(@weights, 'AttentionWNet2D')['settings']
+foreign: false  # true where the masks come from elsewhere, and may be of other structures
+model:
+  _target_: awnet_monai.read_declaration
+  weights: "@weights"
+  task: retina
+  structures: "@structures"
+  foreign: "@foreign"
+  threshold: "@threshold"
+  window: "@window"
+  stride: "@stride"
 network_def: $awnet_monai.load_network(awnet_monai.AttentionWNet2D, @weights)
+
+loader: {_target_: awnet_monai.LoadPhotod, keys: image}
 preprocessing:
   _target_: Compose
   transforms:
-    - _target_: awnet_monai.ReadPhotod
-    - _target_: awnet_monai.FindFieldOfViewd
-    - _target_: awnet_monai.PreparePhotod
-      diameters: $@fitted['diameters']
-      contrast: $@fitted['contrast']
+    - "@loader"
+    - {_target_: awnet_monai.PreparePhotod, keys: image, preparation: $@model.preparation}
 inferer:
   _target_: awnet_monai.OverlapInferer
-  window: "@window"
-  stride: "@stride"
+  window: $@model.window
+  stride: $@model.stride
+  activation: $@model.activation
   precision: "@precision"
   frozen: true
-  flips: $flag(@flips)
+  flips: "@flips"
 postprocessing:
-  _target_: Compose
+  _target_: awnet_monai.Postprocessing
+  model: "@model"
   transforms:
-    - _target_: awnet_monai.VesselMaskd
-      threshold: "@threshold"
-    - _target_: awnet_monai.AssessVesselsd
-      density: [0.03, 0.25]
-      least_confidence: "@least_confidence"
-      least_connected: 0.5
-    - _target_: awnet_monai.MeasureVesselsd
-      _disabled_: $not flag(@geometry)
-      pixel_um: "@pixel_um"
+    - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.AssessTreesd, keys: pred, model: "@model", least_connected: 0.5}
+    - {_target_: awnet_monai.ConfidenceOfStructuresd, keys: pred, model: "@model", least: "@least_confidence"}
+    - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.RestorePhotod, keys: pred}
+    - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}
+    # From here, pred is a mask for each structure, of the photo's size. Add MONAI's own transforms as you like.
+pipeline:
+  _target_: awnet_monai.Pipeline
+  preprocessing: "@preprocessing"
+  network: "@network_def"
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  device: $awnet_monai.choose_device(@device)
+analysis:
+  _target_: awnet_monai.Analysis
+  model: "@model"
+  loader: "@loader"
+  pipeline: "@pipeline"
+  measures: {_target_: awnet_monai.PhotoMeasures, model: "@model", pixel_um: "@pixel_um", geometry: "@geometry"}
+  labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
 
-dataset: "$lambda: awnet_monai.find_photos(@dataset_dir, @fov)"
-outputs:
-  - {_target_: awnet_monai.PhotoOutput, column: mask, format: "@format", segment: BloodVessel}
-  - {_target_: awnet_monai.PhotoOutput, _disabled_: $not flag(@probability), column: probability, format: "@format"}
-  - {_target_: awnet_monai.Overlay, _disabled_: $not flag(@overlay), draw: $awnet_monai.draw_photo}
-  - {_target_: awnet_monai.Preview, _disabled_: $not flag(@report), draw: $awnet_monai.draw_photo}
+dataset: {_target_: awnet_monai.Cases, find: $awnet_monai.find_photos, dataset_dir: "@dataset_dir", fov: "@fov"}
+arrays:
+  - {_target_: awnet_monai.mask_files, model: "@model", format: "@format"}
+  - {_target_: awnet_monai.probability_files, _disabled_: $not @probability, model: "@model", format: "@format"}
+pictures:
+  - {_target_: awnet_monai.Overlay, _disabled_: $not @overlay, model: "@model"}
+  - {_target_: awnet_monai.Preview, _disabled_: $not @report, model: "@model"}
+outputs: $@arrays + @pictures
+scorer: null
 evaluator:
   _target_: awnet_monai.CohortRunner
   dataset: "@dataset"
-  pipeline:
-    _target_: awnet_monai.Pipeline
-    preprocessing: "@preprocessing"
-    network: "@network_def"
-    inferer: "@inferer"
-    postprocessing: "@postprocessing"
-    device: $awnet_monai.choose_device(@device)
+  analysis: "@analysis"
   outputs: "@outputs"
   output_dir: "@output_dir"
-  report: $awnet_monai.Report('Retinal vessels') if flag(@report) else None
+  scorer: "@scorer"
+  report: {_target_: awnet_monai.Report, _disabled_: $not @report, model: "@model"}
   workers: "@workers"
 
 initialize:
-  - $awnet_monai.start_program()
+  - $awnet_monai.start_run("retina", "inference", "evaluator")
 inference:
   - $@evaluator.run()
 run: "@inference"

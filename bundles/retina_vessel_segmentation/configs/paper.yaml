@@ -29,6 +29,6 @@ augmentations:
   - {_target_: RandRotate90d, keys: "@both", prob: 0.5}
   - {_target_: Rand2DElasticd, keys: "@both", prob: 0.5, spacing: [16, 16], magnitude_range: [0, 0.15]}
   - {_target_: RandGridDistortiond, keys: "@both", prob: 0.5, distort_limit: 0.15}
-  - {_target_: awnet_monai.RandOpticalDistortiond, prob: 0.8}
-  - {_target_: awnet_monai.RandBrightnessContrastd, prob: 0.8}
+  - {_target_: awnet_monai.RandOpticalDistortiond, keys: "@both", prob: 0.8}
+  - {_target_: awnet_monai.RandBrightnessContrastd, keys: image, prob: 0.8}
   - {_target_: RandAdjustContrastd, keys: image, prob: 0.8, gamma: [0.8, 1.2]}

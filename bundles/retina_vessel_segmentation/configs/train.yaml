@@ -4,9 +4,11 @@
 bundle_root: .
 dataset_dir: null  # CHASE-DB1, HRF, DRIVE, STARE, images/ beside labels/, a data list, or a list of these
 output_dir: "@bundle_root"
+label_values: null  # what stands for each structure, in labels that have several values
+ignore_values: null
 device: auto
 precision: auto
-finetune: $isinstance(@train#dataset#data, list)  # start from this bundle's weights. MONAI Label passes a list
+finetune: false  # start from this bundle's weights
 seed: 0
 
 epochs: 180
@@ -14,12 +16,11 @@ epoch_length: "@displayable_configs#epoch_length"
 displayable_configs: {epoch_length: 200}  # MONAI Label offers these
 batch_size: 4
 patch_size: 128
-learning_rate: $0.0005 if flag(@finetune) else 0.003
 weight_decay: 0.02
 val_fraction: 0.1
 val_interval: 20
 settle_batches: 150  # BatchNorm's statistics are measured anew on this many
-num_workers: $4 if awnet_monai.choose_device(@device).type == 'cuda' else 0
+num_workers: auto
 
 widths: [8, 16, 32, 64, 64]
 dropout: 0.0
@@ -27,76 +28,100 @@ batch_norm: true
 share_weights: true
 attention: type2
 
-# These five are saved with the weights, and inference takes them from there.
-contrast: local
-diameters: [512, 1024]
-window: 1088
-stride: 960
-threshold: 0.5
+# With auto, each is as the plan below has it, or when fine-tuning as the weights declare it.
+learning_rate: auto
+structures: auto  # names, or declarations such as {name: drusen, pieces: 20}
+activation: auto
+threshold: auto
+contrast: auto
+diameters: auto
+window: auto
+stride: auto
 
 imports:
   - $import awnet_monai
-  - $from awnet_monai import flag
 
+plan:
+  _target_: awnet_monai.plan_training
+  task: retina
+  finetune: "@finetune"
+  weights: $f"{@bundle_root}/models/model.pt"
+  from_scratch:
+    learning_rate: 0.003
+    activation: sigmoid  # for several structures, which may then overlap
+    contrast: local
+    diameters: [512, 1024]
+    window: 1088
+    stride: 960
+  when_finetuning:
+    learning_rate: 0.0005
+  given:
+    learning_rate: "@learning_rate"
+    structures: "@structures"
+    label_values: "@label_values"
+    activation: "@activation"
+    threshold: "@threshold"
+    contrast: "@contrast"
+    diameters: "@diameters"
+    window: "@window"
+    stride: "@stride"
+model: $@plan.model
 network_def:
   _target_: awnet_monai.AttentionWNet2D
-  in_channels: $3 if @contrast == 'local' else 1
+  in_channels: $@model.preparation.channels
+  out_channels: $@model.out_channels
   widths: "@widths"
   dropout: "@dropout"
-  batch_norm: $flag(@batch_norm)
-  share_weights: $flag(@share_weights)
+  batch_norm: "@batch_norm"
+  share_weights: "@share_weights"
   attention: "@attention"
-network:
-  _target_: awnet_monai.start_from
-  network: "@network_def"
-  weights: $f"{@bundle_root}/models/model.pt" if flag(@finetune) else None
-  seed: "@seed"
+network: {_target_: awnet_monai.starting_network, network: "@network_def", weights: $@plan.weights, seed: "@seed"}
 
+labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
 preparation:
   _target_: Compose
   transforms:
-    - _target_: awnet_monai.ReadPhotod
-    - _target_: awnet_monai.FindFieldOfViewd
-    - _target_: awnet_monai.PreparePhotod
-      diameters: "@diameters"
-      contrast: "@contrast"
-      training: true
+    - {_target_: awnet_monai.LoadPhotod, keys: image}
+    - {_target_: awnet_monai.LoadLabelsd, keys: label, reader: "@labels"}
+    - {_target_: awnet_monai.PreparePhotod, keys: [image, label], preparation: $@model.preparation}
 augmentations:
-  - {_target_: awnet_monai.RandPatchd, size: "@patch_size", zoom: [0.5, 1.35]}
-  - {_target_: awnet_monai.RandLesionsd, prob: 0.25}
-  - {_target_: awnet_monai.RandAppearanced, prob: 0.75}
-loss:
-  _target_: DiceCELoss
-  softmax: true
-  include_background: false
-  squared_pred: true
-  batch: true
-schedule:
-  _target_: awnet_monai.CosineSchedule
-  peak: "@learning_rate"
+  - {_target_: awnet_monai.RandPatchd, keys: [image, label], size: "@patch_size", zoom: [0.5, 1.35]}
+  - {_target_: awnet_monai.RandLesionsd, keys: image, prob: 0.25}
+  - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.75}
+loss: {_target_: DiceCELoss, softmax: true, include_background: false, squared_pred: true, batch: true}
+schedule: {_target_: awnet_monai.CosineSchedule, peak: $@plan.learning_rate}
 
 train:
   preprocessing: {_target_: Compose, transforms: "@augmentations"}
   dataset:
     _target_: awnet_monai.SampleSet
-    data: "$lambda: awnet_monai.labelled_photos(@dataset_dir, 'train', @val_fraction, @seed)"
+    data:
+      _target_: awnet_monai.Cases
+      find: $awnet_monai.labelled_photos
+      dataset_dir: "@dataset_dir"
+      split: train
+      val_fraction: "@val_fraction"
+      seed: "@seed"
+      structures: $@model.names
     prepare: "@preparation"
     transform: "@train#preprocessing"
   inferer:
     _target_: awnet_monai.OverlapInferer
-    window: "@window"
-    stride: "@stride"
+    window: $@model.window
+    stride: $@model.stride
+    activation: $@model.activation
     precision: "@precision"
   handlers:
-    - _target_: awnet_monai.TrainingLog
-      log_dir: $f"{@output_dir}/training/logs"
+    - _target_: TensorBoardStatsHandler
+      summary_writer: {_target_: awnet_monai.LogWriter, log_dir: '$f"{@output_dir}/training/logs"'}
+      iteration_log: false
   trainer:
     _target_: awnet_monai.Trainer
     device: $awnet_monai.choose_device(@device)
     max_epochs: "@epochs"
     epoch_length: "@epoch_length"
     network: "@network"
-    objective: {_target_: awnet_monai.SupervisedObjective, loss: "@loss"}
+    objective: {_target_: awnet_monai.SupervisedObjective, loss: "@loss", model: "@model"}
     dataset: "@train#dataset"
     batch_size: "@batch_size"
     schedule: "@schedule"
@@ -114,29 +139,39 @@ validate:
   inferer: "@train#inferer"
   dataset:
     _target_: awnet_monai.SampleSet
-    data: "$lambda: awnet_monai.labelled_photos(@dataset_dir, 'validation', @val_fraction, @seed)"
+    data:
+      _target_: awnet_monai.Cases
+      find: $awnet_monai.labelled_photos
+      dataset_dir: "@dataset_dir"
+      split: validation
+      val_fraction: "@val_fraction"
+      seed: "@seed"
+      structures: $@model.names
     prepare: "@preparation"
+  postprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
+      - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}
+      - {_target_: awnet_monai.KnownOnlyd, keys: [pred, label]}
+  key_metric:
+    val_dice: {_target_: MeanDice, output_transform: "$monai.handlers.from_engine(['pred', 'label'])"}
   evaluator:
-    _target_: awnet_monai.Validator
+    _target_: SupervisedEvaluator
     device: $awnet_monai.choose_device(@device)
-    dataset: "@validate#dataset"
+    val_data_loader: {_target_: awnet_monai.OneByOne, dataset: "@validate#dataset"}
     network: "@network"
     inferer: "@validate#inferer"
+    postprocessing: "@validate#postprocessing"
+    key_val_metric: "@validate#key_metric"
 
-publish:
-  _target_: awnet_monai.Publisher
-  bundle_root: "@bundle_root"
-  output_dir: "@output_dir"
-  settings:
-    contrast: "@contrast"
-    diameters: "@diameters"
-    window: "@window"
-    stride: "@stride"
-    threshold: "@threshold"
+publish: {_target_: awnet_monai.Publisher, bundle_root: "@bundle_root", output_dir: "@output_dir", finetune: "@finetune"}
+stages:
+  - {_target_: awnet_monai.Fit, trainer: "@train#trainer", publish: "@publish"}
+program: {_target_: awnet_monai.Training, plan: "@plan", stages: "@stages", trainer: "@train#trainer", publish: "@publish"}
 
 initialize:
-  - $awnet_monai.start_program()
+  - $awnet_monai.start_run("retina", "train", "program")
 training:
-  - $@train#trainer.run()
-  - $@publish(@network)
+  - $@program.run()
 run: "@training"

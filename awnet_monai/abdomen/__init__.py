@@ -1,0 +1,1 @@
+"""Organs in abdominal MRI, and learning them without labels."""

@@ -1,0 +1,107 @@
+"""From the network's output for a scan, on the box of its ``view``, to the scan's own grid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
+
+from awnet_monai.abdomen.grid import Grid, ScanView, bounding_box
+from awnet_monai.inference.crf import DenseCRF
+from awnet_monai.inference.separable import resize
+from awnet_monai.inference.transforms import plain
+from awnet_monai.model.declaration import Declaration
+
+__all__ = ["ClusterCRFd", "ClusterMapd", "DenseCRFd", "RestoreScand"]
+
+Data = dict[Any, Any]
+
+
+class DenseCRFd(MapTransform):
+    """Move the structures' probabilities to a finer grid, and refine each there along the scan's edges.
+
+    Args:
+        spacing: the finer grid's least and greatest steps. Thick slices keep their own, and thin ones are averaged.
+        keys: the one key of the probabilities.
+        model: if it is ``as_written``, its CRF is ``ClusterCRFd`` and this does nothing.
+        margin_mm: the CRF runs only this far around a structure.
+        trust: the greatest probability that any label starts with. Under 1, the CRF may overrule a confident voxel.
+        crf: the arguments of :class:`DenseCRF`.
+    """
+
+    def __init__(
+        self,
+        spacing: Sequence[Sequence[float] | None],
+        keys: KeysCollection = "pred",
+        model: Declaration | None = None,
+        margin_mm: float = 15,
+        trust: float = 1,
+        **crf: Any,
+    ) -> None:
+        super().__init__(keys)
+        self.spacing, self.margin_mm, self.trust, self.crf = spacing, margin_mm, trust, DenseCRF(**crf)
+        self.acts = model is None or not model.as_written
+
+    def __call__(self, data: Data) -> Data:
+        (key,) = self.keys
+        if not self.acts or not (is_found := (plain(data[key]) > 0.5).flatten(1).any(1)).any():
+            return data
+        view, pred, image = _regridded(data, key, self.spacing)
+        margin = [self.margin_mm / step for step in view.grid.spacing]
+        around = bounding_box((pred > 0.25).any(0), margin)
+        for channel in is_found.nonzero()[:, 0].tolist():
+            box = bounding_box(pred[channel] > 0.25, margin)
+            pair = torch.stack([1 - pred[channel][box], pred[channel][box]]) * (2 * self.trust - 1) + (1 - self.trust)
+            pred[channel] = 0
+            pred[channel][box] = self.crf(pair, image[box], view.grid.spacing)[1]
+        crop = (slice(None), *around)
+        return {**data, key: pred[crop], "view": replace(view, box=around, inside=view.inside[crop])}
+
+
+class ClusterCRFd(MapTransform):
+    """The 3D paper's CRF, for a ``model`` that is ``as_written``: on all the clusters, at the scan's own spacing."""
+
+    def __init__(self, keys: KeysCollection, model: Declaration, **crf: Any) -> None:
+        super().__init__(keys)
+        self.acts, self.crf = model.as_written, DenseCRF(**crf)
+
+    def __call__(self, data: Data) -> Data:
+        (key,) = self.keys
+        if not self.acts:
+            return data
+        view, pred, image = _regridded(data, key, [None] * 3)
+        pred[0] = 1 - pred[1:].sum(0)  # what was cropped away
+        return {**data, key: self.crf(pred, image, view.grid.spacing), "view": view}
+
+
+class RestoreScand(MapTransform):
+    """Undo ``PrepareScand``: bring each channel of ``keys`` to the scan's own grid."""
+
+    def __call__(self, data: Data) -> Data:
+        return data | {key: data["view"].restored(plain(data[key]).float()) for key in self.keys}
+
+
+class ClusterMapd(MapTransform):
+    """Make one channel on the scan's own grid: each voxel's likeliest cluster from 1 up, and 0 outside the body."""
+
+    def __call__(self, data: Data) -> Data:
+        (key,), view = self.keys, data["view"]
+        is_body = view.restored(view.inside) > 0.5
+        best, clusters = torch.zeros_like(is_body, dtype=torch.float32), torch.zeros_like(is_body, dtype=torch.uint8)
+        for number, cluster in enumerate(plain(data[key]).split(1), 1):
+            probability = view.restored(cluster)
+            clusters.masked_fill_(probability > best, number)
+            torch.maximum(best, probability, out=best)
+        return {**data, key: clusters * is_body}
+
+
+def _regridded(data: Data, key: Any, spacing: Any) -> tuple[ScanView, torch.Tensor, torch.Tensor]:
+    """A view of the whole scan at ``spacing``, with the probabilities and the scan on it."""
+    old, pred = data["view"], plain(data[key])
+    grid = Grid.over(old.native.shape, data["subject"].affine, spacing)
+    view = replace(old, grid=grid, box=(slice(None),) * 3, inside=resize(old.uncropped(old.inside), grid.size))
+    return view, resize(old.uncropped(pred), grid.size), view.scaled(view.cut(view.native)).to(pred.device)

@@ -1,0 +1,1 @@
+"""Bundles: finding them, opening their configs, checking settings, and writing new ones."""

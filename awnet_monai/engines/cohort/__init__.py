@@ -1,0 +1,1 @@
+"""Segmenting, measuring and scoring many cases."""

@@ -1,0 +1,1 @@
+"""Training: its plan, its stages and the engine that they run on."""

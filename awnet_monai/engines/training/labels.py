@@ -1,0 +1,74 @@
+"""A training label: a channel for each structure, with NaN where it is not known.
+
+Any spatial transform, MONAI's own included, then moves what is unknown along with the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
+from monai.utils import convert_to_numpy
+
+from awnet_monai.errors import InputError
+from awnet_monai.inference.transforms import plain
+from awnet_monai.io.labels.reader import LabelReader
+
+__all__ = ["KnownOnlyd", "LoadLabelsd", "resample_label"]
+
+Data = dict[Any, Any]
+
+_TOUCHING = 0.02  # masks that were drawn apart share this much along their borders
+
+
+class LoadLabelsd(MapTransform):
+    """Read the labels of ``case``, if it has any, onto the grid of ``subject``, under the one key of ``keys``."""
+
+    def __init__(self, keys: KeysCollection, reader: LabelReader) -> None:
+        super().__init__(keys)
+        self.reader = reader
+
+    def __call__(self, data: Data) -> Data:
+        case, subject, model = data["case"], data["subject"], self.reader.model
+        if not case.labels:
+            return data
+        labels = self.reader(case, subject, case.labels)
+        for (name, mask), (other, its) in (
+            combinations(labels.masks.items(), 2) if model.activation == "softmax" else ()
+        ):
+            if np.count_nonzero(mask & its) > _TOUCHING * min(np.count_nonzero(mask), np.count_nonzero(its)):
+                raise InputError(f"its labels of {name} and {other} overlap; to learn that, set activation to sigmoid")
+        channels = np.full((len(model.names), *subject.shape), np.nan, np.float32)
+        for name, mask in labels.masks.items():
+            channel = channels[model.number(name) - 1]
+            channel[...] = mask
+            if name in labels.unknown:
+                channel[labels.unknown[name]] = np.nan
+        if model.activation == "softmax" and len(labels.masks) > 1:
+            channels /= np.nansum(channels, 0).clip(min=1)
+        return {**data, self.keys[0]: channels}
+
+
+def resample_label(label: Any, resample: Callable[[np.ndarray], torch.Tensor]) -> torch.Tensor:
+    """Apply a linear ``resample`` to each channel. A new pixel is known if most of it is."""
+
+    def one(channel: np.ndarray) -> torch.Tensor:
+        if not (unknown := np.isnan(channel)).any():
+            return resample(channel)
+        known = 1 - resample(unknown.astype(np.float32))
+        return (resample(np.nan_to_num(channel)) / known).clamp(0, 1).masked_fill(known <= 0.5, torch.nan)
+
+    return torch.stack([one(channel) for channel in convert_to_numpy(label)])
+
+
+class KnownOnlyd(MapTransform):
+    """Make ``keys``, a prediction and then its label, into masks that are empty where the label is not known."""
+
+    def __call__(self, data: Data) -> Data:
+        known = ~plain(data[self.keys[-1]]).isnan()
+        return data | {key: ((plain(data[key]) > 0.5) & known).float() for key in self.keys}

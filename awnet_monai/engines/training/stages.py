@@ -1,0 +1,100 @@
+"""Training as a list of stages, which a config gives in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from awnet_monai.bundle.publishing import Publisher
+from awnet_monai.engines import processes
+from awnet_monai.engines.training.plan import Plan
+from awnet_monai.engines.training.trainer import Trainer
+from awnet_monai.errors import InputError
+from awnet_monai.io.cases.case import Case
+from awnet_monai.model.declaration import Declaration, History
+
+__all__ = ["Fit", "Progress", "Stage", "Training"]
+
+
+@dataclass
+class Progress:
+    """What the stages hand on.
+
+    Attributes:
+        model: the one being trained.
+        cases: the training cases, with whatever labels they have by now.
+        history: what the stages so far have learnt from.
+        clusters: the declaration of the W-Net, once its clusters are named.
+        stopped: the user has something to do before the next stage.
+    """
+
+    model: Declaration
+    cases: list[Case]
+    history: History = History(complete=True)
+    clusters: Declaration | None = None
+    stopped: bool = False
+
+
+class Stage:
+    """A step of training. One that is ``for_unlabelled`` cases is left out if every case has a label."""
+
+    for_unlabelled = False
+
+    def check(self, progress: Progress) -> None:
+        """Raise now for whatever would go wrong after the long wait."""
+
+    def run(self, progress: Progress) -> None:
+        raise NotImplementedError
+
+
+class Training:
+    """Runs ``stages`` on the cases of ``trainer``, as ``plan`` says, holding the folder that ``publish`` writes to."""
+
+    def __init__(self, plan: Plan, stages: Sequence[Stage], trainer: Trainer, publish: Publisher) -> None:
+        self.plan, self.stages, self.trainer, self.publish = plan, stages, trainer, publish
+
+    def run(self) -> None:
+        processes.join_processes(self.trainer.state.device)
+        self.publish.check(self.plan.model)
+        progress = Progress(self.plan.model, self.trainer.dataset.cases)
+        is_labelled = all(case.labels for case in progress.cases)
+        stages = [stage for stage in self.stages if not (stage.for_unlabelled and is_labelled)] or self.stages
+        for stage in stages:
+            stage.check(progress)
+        with processes.holding(self.publish.output_dir):
+            for stage in stages:
+                if not progress.stopped:
+                    stage.run(progress)
+        processes.leave_processes()
+
+
+class Fit(Stage):
+    """Run ``trainer`` on the labelled cases, and ``publish`` its network as the model."""
+
+    def __init__(self, trainer: Trainer, publish: Publisher) -> None:
+        self.trainer, self.publish = trainer, publish
+
+    def run(self, progress: Progress) -> None:
+        trainer, cases, model = self.trainer, progress.cases, progress.model
+        trainer.dataset.data = cases
+        trainer.dataset.load()
+        if cases and (absent := [name for at, name in enumerate(model.names) if at not in trainer.dataset.found]):
+            raise InputError(f"none of the {len(cases)} training labels has any {absent[0]}; is label_values right?")
+        trainer.run()
+        validated = trainer.held_out.digests if trainer.held_out else ()
+        own = History(
+            steps=(self._summary(progress),), trained=trainer.dataset.digests, validated=validated, complete=True
+        )
+        self.publish(trainer.network, model.revised(history=model.history + progress.history + own), cases)
+
+    def _summary(self, progress: Progress) -> str:
+        cases, held_out = progress.cases, self.trainer.held_out
+        made = sum(case.model_labelled for case in cases)
+        sets = ", ".join(sorted({case.collection for case in cases if case.collection}))
+        text = "Trained from scratch" if self.publish.from_scratch else "Fine-tuned"
+        text += f" in {self.trainer.steps:,} steps on {len(cases)} images" + f" ({sets})" * bool(sets)
+        text += (
+            f": {len(cases) - made} with their own labels"
+            + f", and {made} model-labelled from the clusters" * bool(made)
+        )
+        return f"{text}." + (f" {len(held_out)} more chose the checkpoint." if held_out else "")

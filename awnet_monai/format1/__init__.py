@@ -1,0 +1,1 @@
+"""Migrations from format 1: weights, bundles, checkpoints and output folders."""

@@ -1,0 +1,126 @@
+"""The steps after the network that both tasks share. Each goes by the model's declaration."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
+
+from awnet_monai.errors import UsageError
+from awnet_monai.inference.morphology import fill_slices, largest_pieces
+from awnet_monai.model.declaration import Declaration
+from awnet_monai.segmentation import Doubt, Findings
+
+__all__ = [
+    "ConfidenceOfStructuresd",
+    "MergeChannelsd",
+    "ModelTransform",
+    "ThresholdStructuresd",
+    "TidyStructuresd",
+    "found",
+    "plain",
+]
+
+Data = dict[str, Any]
+
+
+def plain(array: Any) -> torch.Tensor:
+    """A tensor without the metadata that MONAI's own transforms add."""
+    return torch.as_tensor(array).as_subclass(torch.Tensor)
+
+
+def found(data: Data, findings: Findings) -> Data:
+    """``data``, with more findings."""
+    return {**data, "findings": data.get("findings", Findings()) + findings}
+
+
+class ModelTransform(MapTransform):
+    """A dictionary transform that applies :meth:`apply` to each of ``keys``, for the structures of ``model``."""
+
+    def __init__(self, keys: KeysCollection, model: Declaration) -> None:
+        super().__init__(keys)
+        self.model = model
+
+    def __call__(self, data: Data) -> Data:
+        data = dict(data)
+        for key in self.key_iterator(data):  # type: ignore[arg-type]
+            data[str(key)] = self.apply(plain(data[str(key)]), data)
+        return data
+
+    def apply(self, pred: torch.Tensor, data: Data) -> Any:
+        """The new value of one key. It may also set others in ``data``."""
+        raise NotImplementedError
+
+
+class MergeChannelsd(ModelTransform):
+    """From the network's channels to one for each structure, which is 0 outside the field of view or the body."""
+
+    def __init__(self, keys: KeysCollection, model: Declaration) -> None:
+        super().__init__(keys, model)
+        if not all(structure.channels for structure in model.active):
+            raise UsageError(
+                "these weights' clusters are not named yet; see them with `awnet clusters`, and set clusters"
+            )
+
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        merged = torch.stack([pred[list(structure.channels)].sum(0) for structure in self.model.active])
+        return merged * data["view"].inside.to(pred.device) if "view" in data else merged
+
+
+class ConfidenceOfStructuresd(ModelTransform):
+    """Find each structure's ``confidence``: the Dice that it would have if the probabilities were exactly right.
+
+    Args:
+        keys: probabilities, a channel for each structure. They are not changed.
+        model: declares the structures.
+        least: a structure under this is doubtful.
+        advice: follows that doubt.
+    """
+
+    def __init__(self, keys: KeysCollection, model: Declaration, least: float, advice: str = "") -> None:
+        super().__init__(keys, model)
+        self.least, self.advice = least, advice
+
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
+            mask = largest_pieces(probability > 0.5, structure.pieces)
+            confidence = float(2 * probability[mask].sum() / max(probability.sum() + np.count_nonzero(mask), 1))
+            doubt = Doubt(f"the network's confidence is low ({confidence:.2f}){self.advice}", structure.name)
+            measures = {self.model.column(structure, "confidence"): confidence}
+            data.update(found(data, Findings(measures, (doubt,) * (confidence < self.least))))
+        return pred
+
+
+class TidyStructuresd(ModelTransform):
+    """Keep each structure's declared number of pieces, and fill the solid ones, by changing its probability."""
+
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        tidied = list(pred.cpu().numpy())
+        for at, structure in enumerate(self.model.active if self.model.tidy else ()):
+            if structure.pieces or structure.solid:
+                mask = tidied[at] > structure.threshold
+                kept = largest_pieces(mask, structure.pieces)
+                kept = fill_slices(kept) if structure.solid else kept
+                tidied[at] = np.where(mask == kept, tidied[at], kept.astype(np.float32))
+        return torch.from_numpy(np.stack(tidied))
+
+
+class ThresholdStructuresd(ModelTransform):
+    """From probabilities, which stay as ``probability``, to masks. Under softmax a pixel goes to the likeliest."""
+
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        masks = torch.empty_like(pred, dtype=torch.bool)
+        for mask, probability, structure in zip(masks, pred, self.model.active, strict=True):
+            torch.gt(probability, structure.threshold, out=mask)
+        if (
+            self.model.activation == "softmax"
+            and len(masks) > 1
+            and (shared := masks.sum(0, dtype=torch.uint8) > 1).any()
+        ):
+            winners = (pred[:, shared] * masks[:, shared]).argmax(0)
+            masks[:, shared] = winners == torch.arange(len(masks), device=pred.device)[:, None]
+        data["probability"] = pred
+        return masks.view(torch.uint8)

@@ -1,0 +1,1 @@
+"""Finding cases in folders and data lists, and splitting them."""

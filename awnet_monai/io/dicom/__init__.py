@@ -1,0 +1,1 @@
+"""DICOM: frames, the volumes that they stack into, and SEG."""

@@ -1,0 +1,1 @@
+"""Photos and volumes, from their files and back."""

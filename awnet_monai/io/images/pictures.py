@@ -1,0 +1,127 @@
+"""Ordinary picture files: PNG, JPEG, TIFF, PPM, GIF, BMP and WebP."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from awnet_monai.errors import InputError
+from awnet_monai.io.images.limits import MAX_PIXELS, check_size
+
+__all__ = ["PICTURE_SUFFIXES", "Drawing", "read_drawing", "read_picture", "write_picture"]
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
+
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".ppm.gz", ".gif", ".bmp", ".webp"),
+)
+_FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "GIF", "BMP", "WEBP", "JPEG2000")
+_MAX_BYTES = 6 * MAX_PIXELS + 2**20  # 16-bit colour, and a header
+_SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC = 254, 258, 262
+
+
+class Drawing(NamedTuple):
+    """``pixels`` are ``(height, width, 1 or 3)``. ``alpha`` and ``palette`` are None where the file has none."""
+
+    pixels: np.ndarray
+    alpha: np.ndarray | None = None
+    palette: np.ndarray | None = None
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """Return ``(height, width, 1 or 3)`` as a viewer shows it, at the file's own depth."""
+    with _picture(path) as (file, image):
+        return np.atleast_3d(_read_deep_colour(file, image) if _is_deep_colour(image) else _read(image))
+
+
+def read_drawing(path: Path) -> Drawing:
+    """Read a label's picture, keeping what a viewer would blend away."""
+    with _picture(path) as (_, image):
+        palette = np.reshape(image.getpalette() or [], (-1, 3)) if image.mode in ("P", "PA") else None
+        if not image.has_transparency_data or image.mode.startswith("I"):
+            return Drawing(np.atleast_3d(_read(image)), None, palette)
+        pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
+        return Drawing(pixels[..., :3], pixels[..., 3], palette)
+
+
+@contextmanager
+def _picture(path: Path) -> Iterator[tuple[BinaryIO, Image.Image]]:
+    try:
+        with _open(path) as file, Image.open(file, formats=_FORMATS) as image:
+            check_size(image.size)
+            if (pages := _count_pages(image)) > 1:
+                raise InputError(f"holds {pages} pages, so it is unclear which is the photo; save each as a file")
+            yield file, image
+    except Image.DecompressionBombError as error:
+        raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} million pixels") from error
+    except UnidentifiedImageError as error:
+        raise InputError("is damaged, or is not a picture") from error
+    except (EOFError, SyntaxError, ValueError, struct.error) as error:  # what Pillow's decoders raise
+        raise InputError("is truncated or damaged") from error
+
+
+def write_picture(array: np.ndarray, path: Path) -> None:
+    """Write grey or RGB, of 8 or 16 bits, in the format that the extension names."""
+    _, encoded = cv2.imencode(path.suffix, array[..., ::-1] if array.ndim == 3 else array)
+    path.write_bytes(encoded.tobytes())
+
+
+def _open(path: Path) -> BinaryIO:
+    """Pillow goes by the size of the file under a stream, so a gzipped picture is unpacked first."""
+    if path.suffix.lower() != ".gz":
+        return path.open("rb")
+    with gzip.open(path) as file:
+        return io.BytesIO(file.read(_MAX_BYTES))
+
+
+def _count_pages(image: Image.Image) -> int:
+    if image.format == "MPO":  # a camera's JPEG with its preview
+        return 1
+    pages = 1
+    for page in range(1, getattr(image, "n_frames", 1)):
+        image.seek(page)
+        pages += not image.getexif().get(_SUBFILE_TYPE, 0) & 1  # a TIFF's thumbnail is no page
+    image.seek(0)
+    return pages
+
+
+def _read(image: Image.Image) -> np.ndarray:
+    white_is_zero = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == 0
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        grey = np.asarray(image)
+        grey = grey.astype(np.uint16 if image.mode.startswith("I;16") else np.float32)
+        return ~grey if white_is_zero and grey.dtype == np.uint16 else grey  # Pillow inverts only 8 bits and fewer
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    mode = "L" if image.mode in ("1", "L") else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _is_deep_colour(image: Image.Image) -> bool:
+    """Whether Pillow would drop the low byte, which is all the detail of 12 bits stored in 16."""
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if image.format == "TIFF":
+        return bool(np.max(image.getexif().get(_BITS_PER_SAMPLE, 8)) > 8)
+    arguments = getattr(image, "tile", [])[0].args if image.format in ("PNG", "PPM") else ""
+    return ";16" in str(arguments) or (isinstance(arguments, tuple) and arguments[-1] > 255)
+
+
+def _read_deep_colour(file: BinaryIO, image: Image.Image) -> np.ndarray:
+    file.seek(0)
+    array = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
+    if array is None:
+        raise InputError(f"is a damaged {image.format} file")
+    return array

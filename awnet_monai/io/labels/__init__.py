@@ -1,0 +1,1 @@
+"""Labels and masks: which file is whose, and what its values mean."""

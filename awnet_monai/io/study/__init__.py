@@ -1,0 +1,1 @@
+"""The output folder: its files, its ledger and results.csv."""

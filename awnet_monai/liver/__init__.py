@@ -1,1 +1,0 @@
-"""What is particular to label-free segmentation of MRI volumes."""

@@ -1,0 +1,83 @@
+"""The typed values that the steps after the network pass on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+__all__ = ["Doubt", "Findings", "Segmentation"]
+
+
+class Doubt(NamedTuple):
+    """A reason to look at the mask of ``structure``, or with None at all the masks."""
+
+    text: str
+    structure: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What is known about a case: ``measures`` by column, and ``doubts``. They add up."""
+
+    measures: Mapping[str, float] = field(default_factory=dict)
+    doubts: tuple[Doubt, ...] = ()
+
+    def __add__(self, other: Findings) -> Findings:
+        return Findings({**self.measures, **other.measures}, self.doubts + other.doubts)
+
+    def status(self, structure: str) -> str:
+        return "doubtful" if any(doubt.structure in (None, structure) for doubt in self.doubts) else "ok"
+
+    def without(self, columns: Collection[str], structures: Collection[str]) -> Findings:
+        """Leave out these measures, and the doubts about these structures."""
+        measures = {column: value for column, value in self.measures.items() if column not in columns}
+        return Findings(measures, tuple(doubt for doubt in self.doubts if doubt.structure not in structures))
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """The result for one image.
+
+    Attributes:
+        masks: by structure; boolean, ``(height, width)`` for a photo, and on the scan's own grid for a volume.
+        probabilities: likewise, in float32. Masks that came from elsewhere have none.
+        affine: a volume's, from indices to RAS millimetres. None for a photo.
+        findings: its measures and doubts.
+    """
+
+    masks: Mapping[str, np.ndarray]
+    probabilities: Mapping[str, np.ndarray] = field(default_factory=dict)
+    affine: np.ndarray | None = None
+    findings: Findings = Findings()
+
+    @property
+    def mask(self) -> np.ndarray:
+        """The first structure's."""
+        return next(iter(self.masks.values()))
+
+    @property
+    def probability(self) -> np.ndarray | None:
+        """The first structure's."""
+        return self.probabilities.get(next(iter(self.masks)))
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The columns that results.csv would have."""
+        return dict(self.findings.measures)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Reasons to look at the masks. With none, every status would be ``ok``."""
+        several = len(self.masks) > 1
+        return tuple(f"{name}: {text}" if several and name else text for text, name in self.findings.doubts)
+
+    def label_map(self, numbers: Mapping[str, int]) -> np.ndarray:
+        """All the masks in one array, each as its number. Where they overlap, the later one shows."""
+        first, *others = self.masks
+        result = self.mask.view(np.uint8) * np.uint8(numbers[first])
+        for name in others:
+            result[self.masks[name]] = numbers[name]
+        return result
