@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
-from monai.utils import convert_to_numpy
 from scipy import ndimage
 
 from awnet_monai.abdomen.grid import Grid, ScanView, bounding_box
@@ -72,7 +71,7 @@ class PrepareScand(MapTransform):
 
     def __call__(self, data: Data) -> Data:
         key, *labels = self.key_iterator(data)
-        native = convert_to_numpy(data[key])[0]
+        native = np.asarray(data[key])[0]
         grid = Grid.over(native.shape, data["subject"].affine, self.preparation.spacing)
         extent = np.multiply(grid.size, grid.spacing)
         if extent.max() > _MAX_EXTENT_MM or extent.min() < 1:

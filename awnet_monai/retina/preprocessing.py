@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
-from monai.utils import convert_to_numpy
 
 from awnet_monai.engines.training.labels import resample_label
 from awnet_monai.errors import InputError, NotForThisTask
@@ -85,7 +84,7 @@ class PreparePhotod(MapTransform):
         diameter = min(max(photo.diameter, least), greatest)
         size = tuple(max(1, round(length * diameter / photo.diameter)) for length in fov.shape[::-1])
         inside = cv2.resize(fov, size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-        pixels = np.moveaxis(convert_to_numpy(data[key]), 0, 2)[photo.box]
+        pixels = np.moveaxis(np.asarray(data[key]), 0, 2)[photo.box]
         image = _CONTRASTS[self.preparation.contrast](
             np.atleast_3d(rescale(pixels, size, cv2.INTER_CUBIC)), inside, diameter
         )

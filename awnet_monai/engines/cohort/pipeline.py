@@ -20,7 +20,6 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 from monai.transforms import Compose, Transform
-from monai.utils import convert_to_numpy
 from torch import nn
 
 from awnet_monai.errors import UsageError
@@ -76,13 +75,13 @@ class Postprocessing(Compose):
 
 def segmentation_of(data: Data, model: Declaration) -> Segmentation:
     """The masks that ``pred`` holds at the end of a pipeline."""
-    names, subject, pred = [s.name for s in model.active], data["subject"], convert_to_numpy(data["pred"])
+    names, subject, pred = [s.name for s in model.active], data["subject"], np.asarray(data["pred"])
     if pred.shape != (len(names), *subject.shape):
         raise UsageError(
             f"postprocessing must end with a mask for each structure, of the image's size, not {pred.shape}"
         )
     masks = dict(zip(names, pred > 0.5, strict=True))
-    probabilities = dict(zip(names, convert_to_numpy(data.get("probability", pred)), strict=True))
+    probabilities = dict(zip(names, np.asarray(data.get("probability", pred)), strict=True))
     return Segmentation(masks, probabilities, subject.affine, data.get("findings", Findings()))
 
 

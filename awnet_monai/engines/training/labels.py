@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
-from monai.utils import convert_to_numpy
 
 from awnet_monai.errors import InputError
 from awnet_monai.inference.transforms import plain
@@ -63,7 +62,7 @@ def resample_label(label: Any, resample: Callable[[np.ndarray], torch.Tensor]) -
         known = 1 - resample(unknown.astype(np.float32))
         return (resample(np.nan_to_num(channel)) / known).clamp(0, 1).masked_fill(known <= 0.5, torch.nan)
 
-    return torch.stack([one(channel) for channel in convert_to_numpy(label)])
+    return torch.stack([one(channel) for channel in np.asarray(label)])
 
 
 class KnownOnlyd(MapTransform):
