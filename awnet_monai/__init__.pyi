@@ -1,13 +1,15 @@
+from .abdomen.assessment import AssessOrgansd
 from .abdomen.augmentation import RandContrastd, RandRemapd, RandWarpd
 from .abdomen.cluster_files import ClusterPicture, ClusterVolume
-from .abdomen.clusters import LearnClusters, NameClusters, PublishClusters
+from .abdomen.clusters import LearnClusters, NameClusters, PublishClusters, cluster_model
 from .abdomen.datasets import companion_scans, labelled_scans, reference_scan, training_scans
-from .abdomen.growing import GrowStructuresd
+from .abdomen.features import ClusterFeaturesd, Describer
 from .abdomen.measures import OrganMeasures
 from .abdomen.postprocessing import ClusterCRFd, ClusterMapd, DenseCRFd, RestoreScand
 from .abdomen.preprocessing import LoadScand, PrepareScand
-from .abdomen.pseudo_labels import LabelScans
+from .abdomen.pseudo_labels import LabelByClusters, LabelByDraft, LabelByMatching, LabelByWeights, MaskFolder
 from .abdomen.scores import OrganScorer
+from .abdomen.teaching import Reference, Start, Teaching
 from .api import Measurer, Segmenter, measure, segment
 from .bundle.publishing import Publisher
 from .bundle.workflow import start_run
@@ -42,9 +44,10 @@ from .networks.wnet2d import AttentionWNet2D
 from .networks.wnet3d import AttentionWNet3D
 from .report.page import Report
 from .report.pictures import ErrorPicture, Overlay, Preview
-from .retina.augmentation import RandAppearanced, RandLesionsd, RandPatchd
+from .retina.augmentation import RandAppearanced, RandLesionsd, RandPatchd, RandVesselsd
 from .retina.datasets import labelled_photos
 from .retina.explanation import Explanation
+from .retina.field_file import FieldMask
 from .retina.measures import PhotoMeasures
 from .retina.paper_augmentation import RandBrightnessContrastd, RandOpticalDistortiond
 from .retina.postprocessing import AssessTreesd, RestorePhotod

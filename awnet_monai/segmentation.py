@@ -12,8 +12,9 @@ __all__ = ["Doubt", "Findings", "Segmentation"]
 
 
 class Doubt(NamedTuple):
-    """A reason to look at the mask of ``structure``, or with None at all the masks."""
+    """A reason to look at the mask of ``structure``, or with None at all the masks. Its ``code`` never changes."""
 
+    code: str
     text: str
     structure: str | None = None
 
@@ -72,7 +73,13 @@ class Segmentation:
     def doubts(self) -> tuple[str, ...]:
         """Reasons to look at the masks. With none, every status would be ``ok``."""
         several = len(self.masks) > 1
-        return tuple(f"{name}: {text}" if several and name else text for text, name in self.findings.doubts)
+        return tuple(f"{name}: {text}" if several and name else text for _, text, name in self.findings.doubts)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The doubts' codes, as in ``cut`` or, among several structures, ``spleen:cut``."""
+        several, doubts = len(self.masks) > 1, self.findings.doubts
+        return tuple(dict.fromkeys(f"{name}:{code}" if several and name else code for code, _, name in doubts))
 
     def label_map(self, numbers: Mapping[str, int]) -> np.ndarray:
         """All the masks in one array, each as its number. Where they overlap, the later one shows."""

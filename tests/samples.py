@@ -19,6 +19,8 @@ PATIENT = "Secretname^Hidden"
 
 TINY_RETINA = {"epochs": 2, "epoch_length": 3, "patch_size": 32, "widths": [4, 8], "val_fraction": 0.3}
 TINY_LIVER = {"epochs": 1, "epoch_length": 4, "widths": [4, 8], "cluster_widths": [4, 8], "cluster_count": 4}
+TINY_LIVER |= {"background": 1, "fold": 1}
+TINY_LIVER |= {"features": "null", "least_match": 0, "least_confidence": 0, "spacing": [[5, 5], [5, 5], [8, 10]]}
 
 
 @cache

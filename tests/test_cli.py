@@ -47,7 +47,7 @@ def here(tmp_path, monkeypatch):
         ("segment retina a.png -o out --set structures=spleen", 2, "among this model's (vessels), not 'spleen'"),
         ("segment retina a.png -o out --set pixel_um=0.006", 2, "pixel_um must be in micrometres"),
         ("segment retina a.png -o a.png", 2, "a.png is a file"),
-        ("segment liver a.png -o out --set clusters=3", 2, "clusters must be numbers from 1 to 2"),
+        ("segment liver a.png -o out --set clusters=6", 2, "clusters must be numbers from 1 to 5"),
         ("segment liver a.png -o out --set segment=Lever", 2, "SNOMED CT concept"),
         ("explain a.png -o out --set layer=nope", 2, "layer must be a residual block"),
         ("measure retina a.png --masks nowhere -o out", 2, "nowhere: no such file"),

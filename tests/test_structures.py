@@ -25,7 +25,7 @@ def test_overlapping_structures_are_learnt_from_partial_labels(toy):
         result.masks["disc"].sum() / result.mask.sum()
     )
     alone = Segmenter("retina", toy, structures="disc")(PHOTO)
-    assert list(alone.measures) == ["disc_confidence", "disc_density"]
+    assert list(alone.measures) == ["disc_confidence", "disc_density", "fov_diameter_px"]
     np.testing.assert_array_equal(alone.mask, result.masks["disc"])
 
 
@@ -130,7 +130,7 @@ def test_three_organs_and_their_corrected_map(tmp_path):
     save(np.where(labels == 2, 0, labels), path, affine)
     assert awnet(*command) == (0, "")
     (row,) = results(tmp_path / "out")
-    assert [row[key] for key in ("edited", "status", "spleen_status", "spleen_ml")] == ["true", "ok", "doubtful", "0"]
+    assert [row[key] for key in ("edited", "status", "spleen_status", "spleen_ml")] == ["true", "ok", "doubtful", ""]
     np.testing.assert_array_equal(read(tmp_path / "out/2_cyst.nii.gz"), labels == 3)
     save(labels == 1, tmp_path / "out/2_cyst.nii.gz", affine)
     assert awnet(*command)[0] == 1

@@ -11,14 +11,17 @@ from monai.utils import ensure_tuple
 
 from awnet_monai.errors import InputError, NotForThisTask, UsageError
 from awnet_monai.io.cases.case import ALL, Case
+from awnet_monai.io.cases.datalist import refuse_repeats
 from awnet_monai.io.cases.finding import find_volumes
 from awnet_monai.io.cases.splits import choose_split, require_labels
 from awnet_monai.io.files import existing, stem
 from awnet_monai.io.labels.pairing import LabelFolder
+from awnet_monai.model.values import listed
 
 __all__ = ["companion_scans", "labelled_scans", "reference_scan", "training_scans"]
 
 Contrasts = str | Sequence[str]
+Sources = str | Path | Sequence[str | Path] | None
 
 _CHAOS = re.compile(r"/(\d+)/(?:T1DUAL/DICOM_anon/(InPhase|OutPhase)|(T2SPIR)/DICOM_anon)$")
 _CHAOS_TEST_SUBJECTS = ("15", "21", "34", "38", "39")
@@ -26,7 +29,7 @@ _CHAOS_VALUES = {"liver": (63,), "right_kidney": (126,), "left_kidney": (189,), 
 
 
 def training_scans(
-    dataset_dir: str | Path | None,
+    dataset_dir: Sources,
     sequence: Contrasts = "InPhase",
     labelled: int | None = 0,
     but: str | Path | None = None,
@@ -44,15 +47,15 @@ def training_scans(
     return [case if at in kept else replace(case, labels={}) for at, case in enumerate(cases)]
 
 
-def companion_scans(dataset_dir: str | Path | None, sequences: Contrasts, but: Contrasts) -> list[Case]:
+def companion_scans(dataset_dir: Sources, sequences: Contrasts, but: Contrasts) -> list[Case]:
     """The CHAOS layout's training scans in ``sequences`` other than ``but``, where it has them, with no labels."""
     wanted = [sequence for sequence in ensure_tuple(sequences) if sequence not in ensure_tuple(but)]
-    cases = _chaos(find_volumes(dataset_dir), wanted) if wanted else []
+    cases = _chaos([case for root in listed(dataset_dir) for case in find_volumes(root)], wanted) if wanted else []
     return _sound([replace(case, labels={}) for case in cases if case.split == "train"])
 
 
 def labelled_scans(
-    dataset_dir: str | Path | None, split: str, sequence: Contrasts = "InPhase", structures: Sequence[str] = ("liver",)
+    dataset_dir: Sources, split: str, sequence: Contrasts = "InPhase", structures: Sequence[str] = ("liver",)
 ) -> list[Case]:
     """A split's cases, each with its labels. ``sequence`` chooses among CHAOS's InPhase, OutPhase and T2SPIR."""
     return require_labels(_sound(choose_split(_scans(dataset_dir, sequence, structures), split)))
@@ -74,8 +77,12 @@ def reference_scan(
     return [case if label is None else replace(case, labels={ALL: existing(label, "reference_label")}, label_values={})]
 
 
-def _scans(dataset_dir: str | Path | None, sequence: Contrasts, structures: Sequence[str]) -> list[Case]:
-    root = existing(dataset_dir)
+def _scans(dataset_dir: Sources, sequence: Contrasts, structures: Sequence[str]) -> list[Case]:
+    cases = [case for root in listed(dataset_dir) for case in _search(existing(root), sequence, structures)]
+    return refuse_repeats(cases, "dataset_dir") if len(listed(dataset_dir)) > 1 else cases
+
+
+def _search(root: Path, sequence: Contrasts, structures: Sequence[str]) -> list[Case]:
     paired = (root / "images").is_dir() and (root / "labels").is_dir()
     cases = [
         case for case in find_volumes(root / "images" if paired else root) if not isinstance(case.fault, NotForThisTask)

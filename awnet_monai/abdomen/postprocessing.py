@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -27,10 +28,12 @@ class DenseCRFd(MapTransform):
     Args:
         spacing: the finer grid's least and greatest steps. Thick slices keep their own, and thin ones are averaged.
         keys: the one key of the probabilities.
-        model: if it is ``as_written``, its CRF is ``ClusterCRFd`` and this does nothing.
-        margin_mm: the CRF runs only this far around a structure.
-        trust: the greatest probability that any label starts with. Under 1, the CRF may overrule a confident voxel.
-        crf: the arguments of :class:`DenseCRF`.
+        model: this does nothing if it declares no ``crf``, or is ``as_written`` and so has ``ClusterCRFd``.
+            Its ``crf_settings`` win over these.
+        settings: the arguments of :class:`DenseCRF`, and three more. The CRF runs only ``margin_mm`` around a
+            structure. ``trust`` is the greatest probability that any label starts with: under 1, the CRF may overrule
+            a confident voxel. ``appearance_mm`` is for a structure of ``for_ml``, if that is given, and follows each
+            one's own volume: a kernel that is wide enough to complete a liver would dissolve a kidney.
     """
 
     def __init__(
@@ -38,13 +41,13 @@ class DenseCRFd(MapTransform):
         spacing: Sequence[Sequence[float] | None],
         keys: KeysCollection = "pred",
         model: Declaration | None = None,
-        margin_mm: float = 15,
-        trust: float = 1,
-        **crf: Any,
+        **settings: Any,
     ) -> None:
         super().__init__(keys)
-        self.spacing, self.margin_mm, self.trust, self.crf = spacing, margin_mm, trust, DenseCRF(**crf)
-        self.acts = model is None or not model.as_written
+        settings |= model.crf_settings if model else {}
+        self.margin_mm, self.trust = settings.pop("margin_mm", 15), settings.pop("trust", 1)
+        self.spacing, self.for_ml, self.crf = spacing, settings.pop("for_ml", None), DenseCRF(**settings)
+        self.acts = model is None or (model.crf and not model.as_written)
 
     def __call__(self, data: Data) -> Data:
         (key,) = self.keys
@@ -56,8 +59,11 @@ class DenseCRFd(MapTransform):
         for channel in is_found.nonzero()[:, 0].tolist():
             box = bounding_box(pred[channel] > 0.25, margin)
             pair = torch.stack([1 - pred[channel][box], pred[channel][box]]) * (2 * self.trust - 1) + (1 - self.trust)
+            millilitres = float(pred[channel][box].sum()) * math.prod(view.grid.spacing) / 1000
+            scale = min(max((millilitres / self.for_ml) ** 0.5, 0.25), 1.25) if self.for_ml else 1
+            crf = replace(self.crf, appearance_mm=scale * self.crf.appearance_mm)
             pred[channel] = 0
-            pred[channel][box] = self.crf(pair, image[box], view.grid.spacing)[1]
+            pred[channel][box] = crf(pair, image[box], view.grid.spacing)[1]
         crop = (slice(None), *around)
         return {**data, key: pred[crop], "view": replace(view, box=around, inside=view.inside[crop])}
 
@@ -67,7 +73,7 @@ class ClusterCRFd(MapTransform):
 
     def __init__(self, keys: KeysCollection, model: Declaration, **crf: Any) -> None:
         super().__init__(keys)
-        self.acts, self.crf = model.as_written, DenseCRF(**crf)
+        self.acts, self.crf = model.crf and model.as_written, DenseCRF(**crf)
 
     def __call__(self, data: Data) -> Data:
         (key,) = self.keys

@@ -30,7 +30,7 @@ __all__ = ["LoadScand", "PrepareScand"]
 Data = dict[Any, Any]
 
 _WILD = 4  # times the ordinary range of values
-_MAX_EXTENT_MM = 2500
+_MAX_EXTENT_MM, _MAX_LITRES = 2500, 750
 
 
 class LoadScand(MapTransform):
@@ -53,7 +53,7 @@ class LoadScand(MapTransform):
         volume = read_volume(source)
         volume = replace(volume, array=_mend(volume.array))
         data = {**data, key: volume.array[None], "subject": Scan(source, volume)}
-        return found(data, Findings(doubts=tuple(map(Doubt, volume.doubts))))
+        return found(data, Findings(doubts=tuple(Doubt("header", text) for text in volume.doubts)))
 
 
 class PrepareScand(MapTransform):
@@ -74,7 +74,7 @@ class PrepareScand(MapTransform):
         native = np.asarray(data[key])[0]
         grid = Grid.over(native.shape, data["subject"].affine, self.preparation.spacing)
         extent = np.multiply(grid.size, grid.spacing)
-        if extent.max() > _MAX_EXTENT_MM or extent.min() < 1:
+        if extent.max() > _MAX_EXTENT_MM or extent.min() < 1 or extent.prod() > _MAX_LITRES * 1e6:
             raise InputError(f"its header makes it {'×'.join(f'{mm:.3g}' for mm in extent)} mm; check its units")
         scan = grid.from_native(native)
         if self.preparation.body_only:
@@ -89,16 +89,27 @@ class PrepareScand(MapTransform):
         box = bounding_box(torch.from_numpy(body))
         view = ScanView(native, (float(low), float(high)), grid, box, torch.from_numpy(body[box]).float()[None])
         data = {**data, key: view.scaled(scan[box]) * view.inside, "body": view.inside, "view": view}
+        data["spacing"] = torch.tensor(grid.spacing)
         data |= {label: resample_label(data[label], view.cut) for label in labels}
         width = view.inside.shape[1] * grid.spacing[0]
-        return found(
-            data, Findings(doubts=(Doubt(f"the body is only {width:.0f} mm wide"),) * (width < self.least_body_mm))
-        )
+        doubt = Doubt("narrow_body", f"the body is only {width:.0f} mm wide")
+        return found(data, Findings(doubts=(doubt,) * (width < self.least_body_mm)))
 
 
 def _find_body(tissue: np.ndarray) -> np.ndarray:
     """The opening parts the arms from the trunk."""
     return fill_slices(largest_pieces(ndimage.binary_opening(fill_slices(tissue), np.ones((3, 3, 1)))))
+
+
+def _without_fill(array: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Padding, or the background of a scan that was standardised, is one value that is not air's. Make it air's."""
+    values, counts = np.unique(array[np.ix_(*[[0, -1]] * 3)], return_counts=True)
+    fill = values[counts.argmax()]
+    rest = sample[sample != fill]
+    low, dark, high = np.percentile(rest, (0.1, 5, 99.9))
+    if counts.max() < 4 or len(rest) > 0.98 * len(sample) or low - (high - low) / 3 <= fill <= dark + (high - low) / 30:
+        return array, sample
+    return np.where(array == fill, np.float32(low), array), rest
 
 
 def _mend(array: np.ndarray) -> np.ndarray:
@@ -112,6 +123,7 @@ def _mend(array: np.ndarray) -> np.ndarray:
         raise NotForThisTask("a label map, not a scan")
     if min(np.mean(np.abs(sample + 1000) < 60), np.mean(np.abs(sample) < 150)) > 0.08:
         raise InputError("its values are Hounsfield units: this is CT, not MRI")
+    array, sample = _without_fill(array, sample)
     low, high = np.percentile(sample, (0.1, 99.9))
     least, most = low - _WILD * (high - low), high + _WILD * (high - low)
     if array.min() >= least and array.max() <= most:  # False with a NaN

@@ -13,7 +13,17 @@ from awnet_monai.model.values import Count, Fraction, LabelValues, Positive, Ran
 
 __all__ = ["PATHS", "SETTINGS", "convert"]
 
-PATHS = ("bundle_root", "dataset_dir", "output_dir", "weights", "fov", "masks", "reference", "reference_label")
+PATHS = (
+    "bundle_root",
+    "dataset_dir",
+    "output_dir",
+    "weights",
+    "fov",
+    "masks",
+    "reference",
+    "reference_label",
+    "features",
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,8 @@ _AMOUNT = _number(float, "a number from 0 up", ge=0, allow_inf_nan=False)
 _SHARE = _number(float, "at least 0 and under 1", ge=0, lt=1)
 _RATE = _number(float, "a number over 0 and up to 1, with a point for decimals", gt=0, le=1)
 _RANGE = _Kind(Range, "a least and a greatest value")
-_STEPS = _Kind(tuple[Positive, Positive] | None, "")
+_STEPS = tuple[Positive, Positive] | None
+_SPACING = _Kind(tuple[_STEPS, _STEPS, _STEPS], "a least and a greatest step for each axis")
 _WIDTHS = _Kind(Annotated[list[Count], Field(min_length=2)], "a list of at least two whole numbers")
 _SIZES = _Kind(Sizes, "a whole number from 1 up, or one for each axis")
 _VALUES = _Kind(LabelValues, "whole numbers, or colours such as red or rgb(255,0,0)")
@@ -65,24 +76,43 @@ _SEQUENCES = _one_of("InPhase", "OutPhase", "T2SPIR").several
 _BOTH = {
     **dict.fromkeys(PATHS, _PATH.optional),
     **dict.fromkeys(("bundle_root", "output_dir", "weights"), _PATH),
-    **dict.fromkeys(("probability", "overlay", "report", "geometry", "flips", "crf", "finetune"), _SWITCH),
+    **dict.fromkeys(
+        (
+            "probability",
+            "overlay",
+            "report",
+            "geometry",
+            "flips",
+            "finetune",
+            "write_fov",
+            "planar",
+            "learn_reference",
+            "reconstruction",
+        ),
+        _SWITCH,
+    ),
     **dict.fromkeys(("batch_norm", "share_weights"), _SWITCH),
-    **dict.fromkeys(("tidy", "as_written", "body_only"), _SWITCH.auto),
-    **dict.fromkeys(("workers", "epochs", "epoch_length", "batch_size", "val_interval", "cluster_epochs"), _COUNT),
+    **dict.fromkeys(("tidy", "as_written", "body_only", "crf", "second_look"), _SWITCH.auto),
+    **dict.fromkeys(
+        ("workers", "epochs", "epoch_length", "batch_size", "val_interval", "cluster_epochs", "draft_epochs"), _COUNT
+    ),
+    "fold": _number(int, "a whole number from 1 to 4", ge=1, le=4),
     **dict.fromkeys(("seed", "settle_batches"), _WHOLE),
-    **dict.fromkeys(("weight_decay", "ncut_weight"), _AMOUNT),
+    **dict.fromkeys(("weight_decay", "ncut_weight", "background"), _AMOUNT),
     **dict.fromkeys(("val_fraction", "dropout"), _SHARE),
     **dict.fromkeys(("widths", "cluster_widths"), _WIDTHS),
     **dict.fromkeys(("window", "stride"), _SIZES.auto),
     **dict.fromkeys(("sequence", "other_sequences"), _SEQUENCES),
     **dict.fromkeys(("device", "format", "layer"), _TEXT),
+    "dataset_dir": (_PATH | _PATH.several).optional,
     "precision": _one_of("auto", "float32", "bfloat16"),
+    "optimizer": _one_of("adamw", "muon"),
     "split": _one_of("test", "train", "validation", "all"),
     "activation": _one_of("softmax", "sigmoid").auto,
     "contrast": _one_of("local", "clahe").auto,
     "structures": _Kind(str | dict[str, Any], "a name or a declaration").several.auto,
     "threshold": _Kind(Fraction, "between 0 and 1").each.auto,
-    "least_confidence": _number(float, "from 0 to 1", ge=0, le=1),
+    **dict.fromkeys(("least_confidence", "invented", "least_match"), _number(float, "from 0 to 1", ge=0, le=1)),
     "label_values": _VALUES.each.optional,
     "ignore_values": _VALUES.optional,
     "learning_rate": _RATE.auto,
@@ -94,7 +124,8 @@ _BOTH = {
     "clusters": _COUNT.several.each.auto,
     "pixel_um": _number(float, "in micrometres, from 0.1 to 1000", ge=0.1, le=1000).optional,
     "diameters": _Kind(tuple[Count, Count], "a least and a greatest number of pixels").auto,
-    "spacing": _Kind(tuple[_STEPS.type, _STEPS.type, _STEPS.type], "a least and a greatest step for each axis").auto,  # type: ignore[name-defined]
+    **dict.fromkeys(("spacing", "cluster_spacing"), _SPACING.auto),
+    "features": _PATH.optional,
     "ordinary_ml": _RANGE.each.auto,
     "segment": _TEXT.auto,
     "other_body_parts": _TEXT.several,
@@ -103,7 +134,6 @@ SETTINGS = {
     "retina": {
         **_BOTH,
         "attention": _one_of("type2", "type1", "none"),
-        "dataset_dir": (_PATH | _PATH.several).optional,
     },
     "liver": {**_BOTH, "attention": _SWITCH},
 }

@@ -25,9 +25,9 @@ __all__ = ["BACKUP", "todays_config", "todays_files", "upgrade"]
 
 BACKUP = "backup-format-1"
 
-# Parts whose arguments still mean what they did, and those of their steps that have a new name or are now implied.
+# Parts whose arguments still mean what they did, and those of their steps that are gone or are now implied.
 _PARTS = ("augmentations", "cluster_augmentations", "refinement", "loss", "schedule", "ncut", "ncut_crf")
-_RENAMED = {"awnet_monai.GrowOrgand": "awnet_monai.GrowStructuresd", "awnet_monai.OrganMaskd": None}
+_GONE = ("awnet_monai.GrowOrgand", "awnet_monai.OrganMaskd")
 
 
 def todays_config(bundle: Bundle, name: str) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def _edits(bundle: Bundle, todays: Path, quiet: bool = False) -> dict[str, Any]:
     released, old, carried = _released()[bundle.task].get(todays.name, {}), read_yaml(path), {}
     edited = [key for key, value in old.items() if digest(value) != released.get(key)]
     for key in edited:
-        value = _renamed(old[key]) if key in _PARTS else old[key]
+        value = _without_gone(old[key]) if key in _PARTS else old[key]
         text = json.dumps(value, default=str)
         names = set(re.findall(r"awnet_monai\.(\w+)", text)) | set(re.findall(r"@fitted|flag\(", text))
         has_a_place = key in SETTINGS[bundle.task] or key in (*_PARTS, "displayable_configs")
@@ -111,9 +111,7 @@ def _edits(bundle: Bundle, todays: Path, quiet: bool = False) -> dict[str, Any]:
     return carried
 
 
-def _renamed(part: Any) -> Any:
-    if isinstance(part, list):
-        return [new for step in part if (new := _renamed(step)) is not None]
-    if isinstance(part, dict) and part.get("_target_") in _RENAMED:
-        return _RENAMED[part["_target_"]] and {**part, "_target_": _RENAMED[part["_target_"]]}
-    return part
+def _without_gone(part: Any) -> Any:
+    if not isinstance(part, list):
+        return part
+    return [step for step in part if not (isinstance(step, dict) and step.get("_target_") in _GONE)]

@@ -35,6 +35,8 @@ class OverlapInferer(Inferer):
         frozen: a promise that the network's weights will not change, so that a faster copy of it can be kept.
         flips: also average over every mirror image of the input, which in 2D takes four times as long.
         activation: ``softmax`` over the classes, or a ``sigmoid`` of each.
+        second_look: also average with the negative of an input between 0 and 1. Where a network that has learnt
+            many contrasts is only guessing, the two disagree.
     """
 
     def __init__(
@@ -45,9 +47,10 @@ class OverlapInferer(Inferer):
         frozen: bool = False,
         flips: bool = False,
         activation: str = "softmax",
+        second_look: bool = False,
     ) -> None:
         self.window, self.stride, self.precision, self.frozen, self.flips = window, stride, precision, frozen, flips
-        self.activation = activation
+        self.activation, self.second_look = activation, second_look
 
     def __call__(
         self, inputs: torch.Tensor, network: Callable[..., torch.Tensor], *args: Any, **kwargs: Any
@@ -64,7 +67,9 @@ class OverlapInferer(Inferer):
         mirrors = [mirror for count in range(len(axes)) for mirror in itertools.combinations(axes, count + 1)]
         for mirror in mirrors:
             total += infer(inputs.flip(mirror)).flip(mirror)
-        return total / (1 + len(mirrors)) if mirrors else total
+        if self.second_look:
+            total += infer((1 - inputs).clamp(min=1e-3) * (inputs > 0))
+        return total / count if (count := 1 + len(mirrors) + self.second_look) > 1 else total
 
     def _average(self, image: torch.Tensor, network: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         windows = self._windows(image.shape[1:])

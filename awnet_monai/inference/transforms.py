@@ -20,6 +20,7 @@ __all__ = [
     "ModelTransform",
     "ThresholdStructuresd",
     "TidyStructuresd",
+    "confidence_of",
     "found",
     "plain",
 ]
@@ -35,6 +36,11 @@ def plain(array: Any) -> torch.Tensor:
 def found(data: Data, findings: Findings) -> Data:
     """``data``, with more findings."""
     return {**data, "findings": data.get("findings", Findings()) + findings}
+
+
+def confidence_of(probability: np.ndarray, mask: np.ndarray) -> float:
+    """The Dice that ``mask`` would have if ``probability`` were exactly right."""
+    return float(2 * probability[mask].sum() / max(probability.sum() + np.count_nonzero(mask), 1))
 
 
 class ModelTransform(MapTransform):
@@ -71,24 +77,22 @@ class MergeChannelsd(ModelTransform):
 
 
 class ConfidenceOfStructuresd(ModelTransform):
-    """Find each structure's ``confidence``: the Dice that it would have if the probabilities were exactly right.
+    """Find each structure's ``confidence``, as :func:`confidence_of` gives it.
 
     Args:
         keys: probabilities, a channel for each structure. They are not changed.
         model: declares the structures.
         least: a structure under this is doubtful.
-        advice: follows that doubt.
     """
 
-    def __init__(self, keys: KeysCollection, model: Declaration, least: float, advice: str = "") -> None:
+    def __init__(self, keys: KeysCollection, model: Declaration, least: float) -> None:
         super().__init__(keys, model)
-        self.least, self.advice = least, advice
+        self.least = least
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
         for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
-            mask = largest_pieces(probability > 0.5, structure.pieces)
-            confidence = float(2 * probability[mask].sum() / max(probability.sum() + np.count_nonzero(mask), 1))
-            doubt = Doubt(f"the network's confidence is low ({confidence:.2f}){self.advice}", structure.name)
+            confidence = confidence_of(probability, largest_pieces(probability > 0.5, structure.pieces))
+            doubt = Doubt("low_confidence", f"the network's confidence is low ({confidence:.2f})", structure.name)
             measures = {self.model.column(structure, "confidence"): confidence}
             data.update(found(data, Findings(measures, (doubt,) * (confidence < self.least))))
         return pred

@@ -103,6 +103,9 @@ class Declaration(_Frozen):
         stride: the step between windows.
         as_written: the 3D paper's order: the CRF refines all the channels, before they are merged into structures.
         tidy: apply each structure's ``pieces`` and ``solid``.
+        crf: a CRF refines its masks of scans.
+        crf_settings: the arguments of ``DenseCRFd`` that were fitted to it.
+        second_look: it sees each image twice, the second time in another contrast, and the two are averaged.
         history: what it learnt from.
         only: the names of the structures that this run computes, or None for all.
     """
@@ -115,6 +118,9 @@ class Declaration(_Frozen):
     stride: Sizes
     as_written: bool = False
     tidy: bool = True
+    crf: bool = True
+    crf_settings: dict[str, int | float] = {}
+    second_look: bool = False
     history: History = History()
     only: tuple[str, ...] | None = None
 
@@ -182,7 +188,7 @@ class Declaration(_Frozen):
 
     def redeclared(self, structures: Any, **settings: Any) -> Declaration:
         """Other structures, for images that are prepared in the same way."""
-        fitted = {"window": self.window, "stride": self.stride, **self.preparation.model_dump()}
+        fitted = self.model_dump(include={"window", "stride", "crf", "second_look"}) | self.preparation.model_dump()
         return declare(self.task, structures, history=self.history, **fitted, **settings)
 
     def narrowed(self, names: str | Sequence[str]) -> Declaration:

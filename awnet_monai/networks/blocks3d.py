@@ -17,12 +17,15 @@ def upsample(x: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 class ConvLayer(nn.Module):
     """A 3×3×3 convolution, PReLU and instance normalisation.
 
+    A ``planar`` one stays within each slice.
+    With a ``fold`` over 1, it takes steps that long across each slice, with a kernel that is widened to match.
     It steps round two faults of torch on the CPU, each of which gives wrong gradients and no error.
     """
 
-    def __init__(self, in_channels: int, out_channels: int) -> None:
+    def __init__(self, in_channels: int, out_channels: int, fold: int = 1, planar: bool = False) -> None:
         super().__init__()
-        self.conv = nn.Conv3d(in_channels, out_channels, 3, padding=1)
+        kernel = (fold + 2, fold + 2, 1 if planar else 3)
+        self.conv = nn.Conv3d(in_channels, out_channels, kernel, (fold, fold, 1), (1, 1, kernel[2] // 2))
         self.activation = nn.PReLU()
         # One group per channel is instance normalisation. InstanceNorm3d goes wrong channels-last at batch size 1.
         self.norm = nn.GroupNorm(out_channels, out_channels)
@@ -43,13 +46,15 @@ class ConvLayer(nn.Module):
                 x = self.conv(x.to(self.conv.weight.dtype))
         else:
             x = self.conv(x)
-        # The normalisation's backward pass is ten times faster channels-first, even with both copies.
-        return self._normalise(self.activation(x).contiguous()).contiguous(memory_format=torch.channels_last_3d)
+        # Both backward passes are ten times faster channels-first, even with both copies.
+        return self._normalise(self.activation(x.contiguous())).contiguous(memory_format=torch.channels_last_3d)
 
 
-def conv_module(in_channels: int, out_channels: int) -> nn.Sequential:
+def conv_module(in_channels: int, out_channels: int, fold: int = 1, planar: bool = False) -> nn.Sequential:
     """One of the paper's 18 modules."""
-    return nn.Sequential(ConvLayer(in_channels, out_channels), ConvLayer(out_channels, out_channels))
+    return nn.Sequential(
+        ConvLayer(in_channels, out_channels, fold, planar), ConvLayer(out_channels, out_channels, 1, planar)
+    )
 
 
 class AttentionGate(nn.Module):

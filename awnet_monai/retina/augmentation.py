@@ -18,7 +18,7 @@ from monai.transforms import MapTransform, RandomizableTransform
 from awnet_monai.engines.training.augmentation import RandEachd
 from awnet_monai.inference.transforms import plain
 
-__all__ = ["RandAppearanced", "RandLesionsd", "RandPatchd"]
+__all__ = ["RandAppearanced", "RandLesionsd", "RandPatchd", "RandVesselsd"]
 
 Sample = dict[str, Any]
 
@@ -84,30 +84,64 @@ class RandLesionsd(RandEachd):
         return _tensor(image + paint if bright else image - paint)
 
 
+class RandVesselsd(RandEachd):
+    """Vary the vessels, which ``label`` has first: their contrast, and the light streak along wide ones."""
+
+    def change(self, tensor: torch.Tensor, data: Sample) -> torch.Tensor:
+        vessels = plain(data["label"])[0].nan_to_num(0).numpy()
+        if len(tensor) != 3 or not (is_vessel := vessels > 0.5).any():
+            return tensor
+        image, size = _pixels(tensor), len(vessels)
+        depth = image[is_vessel].mean(0) - image[vessels < 0.1].sum(0) / max(np.count_nonzero(vessels < 0.1), 1)
+        paint = cv2.GaussianBlur(vessels, (0, 0), 1) * (
+            self.R.uniform(-0.3, 0.4) + 0.15 * _smooth_noise(self.R, size, 4)
+        )
+        if self.R.rand() < 0.6:
+            inward = cv2.distanceTransform(is_vessel.view(np.uint8), cv2.DIST_L2, 3)
+            radius = cv2.dilate(inward, np.ones((7, 7), np.uint8))
+            streak = (inward > self.R.uniform(0.6, 0.85) * radius) & (radius > self.R.uniform(1.8, 3.5))
+            strength = self.R.uniform(0.4, 1.8) * (1 + 0.5 * _smooth_noise(self.R, size, 5)).clip(min=0)
+            paint += cv2.GaussianBlur(streak.astype(np.float32), (0, 0), self.R.uniform(0.6, 1.2)) * strength
+        return _tensor(image - paint[..., None] * depth * image.any(2, keepdims=True))
+
+
 class RandAppearanced(RandEachd):
-    """Vary colour balance (grey included), contrast, shading, focus, noise and JPEG quality."""
+    """Vary colour balance (grey included), contrast, shading, focus, noise and JPEG quality.
+
+    A network that has seen only clean photos misses most vessels in others, where lesions or noise set the scale of
+    contrast. So the vessels are often made several times fainter, before the noise is added.
+    """
 
     def change(self, tensor: torch.Tensor, data: Sample) -> torch.Tensor:
         if len(tensor) != 3:
             return tensor
         image = _pixels(tensor)
         size, inside = image.shape[0], image.any(2, keepdims=True)
-        if self.R.rand() < 0.25:
-            image = cv2.GaussianBlur(image, (0, 0), self.R.uniform(0.4, 1.4))
+        if self.R.rand() < 0.35:
+            image = cv2.GaussianBlur(image, (0, 0), self.R.uniform(0.4, 1.9))
         elif self.R.rand() < 0.2:
             image = image + self.R.uniform(0.3, 1.2) * (image - cv2.GaussianBlur(image, (0, 0), 1.5))
-        if self.R.rand() < 0.35:
-            noise = self.R.standard_normal((size, size, 3)).astype(np.float32)
-            image = image + self.R.uniform(0.05, 0.45) * cv2.GaussianBlur(noise, (0, 0), self.R.uniform(0.3, 0.9))
         if self.R.rand() < 0.12:
             weights = self.R.dirichlet((0.7, 3, 0.3))
             mixing = np.tile(weights / (weights @ [0.5, 1, 0.6]), (3, 1))
         else:
-            mixing = np.diag(np.exp(self.R.normal(0, (0.45, 0.05, 0.45))))
-            mixing[::2, 1] = self.R.normal(0.05, 0.15, 2)
-        gain = np.exp(self.R.normal(0, 0.22) + 0.2 * _smooth_noise(self.R, size, 3))
-        shading = self.R.uniform(0, 0.35) * _smooth_noise(self.R, size, self.R.randint(3, 10))
-        image = cv2.transform(image, mixing) * gain[..., None] + shading[..., None]
+            mixing = np.diag(np.exp(self.R.normal(0, (0.55, 0.05, 0.55))))
+            mixing[::2, 1] = self.R.normal(0.1, 0.28, 2)
+        gain = np.exp(
+            self.R.normal(0, 0.22)
+            - self.R.uniform(0, 1.2) * (self.R.rand() < 0.5)
+            + 0.25 * _smooth_noise(self.R, size, 3)
+        )
+        shading = self.R.uniform(0, 0.6) * _smooth_noise(self.R, size, self.R.randint(3, 10))
+        image = cv2.transform(image, mixing) * gain[..., None] + shading[..., None] * self.R.normal(1, 0.4, 3).astype(
+            np.float32
+        )
+        if self.R.rand() < 0.5:
+            noise = self.R.standard_normal((size, size, 3)).astype(np.float32)
+            noise = np.asarray(cv2.GaussianBlur(noise + noise[..., :1], (0, 0), self.R.uniform(0.3, 1.1)), np.float32)
+            image = image + noise * (self.R.uniform(0.05, 0.5) / noise.std() * self.R.lognormal(0, 0.3, 3)).astype(
+                np.float32
+            )
         if self.R.rand() < 0.15:
             levels = self.R.uniform(4, 10)
             quality = [cv2.IMWRITE_JPEG_QUALITY, self.R.randint(50, 95)]

@@ -9,7 +9,7 @@ __all__ = ["clahe_contrast", "local_contrast"]
 
 _COARSE = 8  # the background is smooth, so it is computed on a grid this many times coarser
 _FADING = 0.85  # a ring is part of the rim if it has less than this share of the light just inside it
-_SHARP = 1 / 280  # of the diameter: the network learns to ignore a rim this thin
+_SHARP = 1 / 350  # of the diameter: the surround bleeds this far into even a sharp edge
 
 
 def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np.ndarray:
@@ -53,9 +53,7 @@ def _without_rim(inside: np.ndarray, green: np.ndarray, diameter: float) -> np.n
     rings = depth.ravel()[near].round().astype(int)
     light = np.bincount(rings, green.flat[near]) / np.bincount(rings).clip(min=1)
     width = int(np.argmax(np.append(light[:-step] >= _FADING * light[step:], True)[1:]))
-    return (
-        depth > width + 1 if width > _SHARP * diameter else cv2.erode(inside.view(np.uint8), np.ones((3, 3), np.uint8))
-    )
+    return depth > max(width + 1, _SHARP * diameter)
 
 
 def clahe_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np.ndarray:

@@ -40,12 +40,12 @@ class PhotoMeasures:
             )
             if structure.size and not structure.size[0] <= share <= structure.size[1]:
                 text = f"the mask covers {share:.1%} of the field of view, which is unlike a retina's {structure.title}"
-                doubts.append(Doubt(text, structure.name))
+                doubts.append(Doubt("size", text, structure.name))
             if self.geometry and structure.shape == "tree":
                 measures |= {
                     self.model.column(structure, name): value for name, value in self._tree(photo, mask).items()
                 }
-        return Findings(measures, tuple(doubts))
+        return Findings({**measures, "fov_diameter_px": photo.diameter}, tuple(doubts))
 
     def _tree(self, photo: Photo, mask: np.ndarray) -> dict[str, float]:
         tree, own = vessel_geometry(mask, photo.diameter), read_pixel_size(photo.source)
@@ -63,6 +63,10 @@ class PhotoMeasures:
 def _doubts(photo: Photo) -> Iterator[Doubt]:
     colour = photo.pixels[::16, ::16][photo.fov[::16, ::16]].sum(0, np.float64)
     if len(colour) == 3 and colour[2] > 1.1 * colour[0]:
-        yield Doubt("it is more blue than red, unlike a fundus (an array must be RGB, not BGR)")
+        yield Doubt("colour", "it is more blue than red, unlike a fundus (an array must be RGB, not BGR)")
+    if photo.fields > 1:
+        yield Doubt("several_fields", f"it shows {photo.fields} fields, and they are measured as one")
     if photo.diameter < _LEAST_DIAMETER:
-        yield Doubt(f"its field of view is only {photo.diameter:.0f} pixels across, too few to show vessels")
+        yield Doubt(
+            "small_field", f"its field of view is only {photo.diameter:.0f} pixels across, too few to show vessels"
+        )

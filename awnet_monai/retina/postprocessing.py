@@ -37,17 +37,17 @@ class AssessTreesd(ModelTransform):
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
         for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
-            if structure.shape == "tree" and (text := self._doubt(probability > 0.5, plain(data["image"]).numpy())):
-                data.update(found(data, Findings(doubts=(Doubt(text, structure.name),))))
+            if structure.shape == "tree" and (doubt := self._doubt(probability > 0.5, plain(data["image"]).numpy())):
+                data.update(found(data, Findings(doubts=(Doubt(*doubt, structure.name),))))
         return pred
 
-    def _doubt(self, tree: np.ndarray, image: np.ndarray) -> str | None:
+    def _doubt(self, tree: np.ndarray, image: np.ndarray) -> tuple[str, str] | None:
         pieces = cv2.connectedComponentsWithStats(tree.view(np.uint8))[2][1:]
         long = pieces[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > 0.25 * max(tree.shape)
         if pieces[long, cv2.CC_STAT_AREA].sum() < self.least_connected * np.count_nonzero(tree):
-            return "the vessels found do not join up into a tree"
+            return "fragmented", "the vessels found do not join up into a tree"
         if _is_blurred(image, tree):
-            return "it is out of focus, or highly magnified, so fine vessels will be missing"
+            return "blurred", "it is out of focus, or highly magnified, so fine vessels will be missing"
         return None
 
 

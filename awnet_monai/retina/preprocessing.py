@@ -62,7 +62,11 @@ class LoadPhotod(MapTransform):
             if given is None
             else measure_field_of_view(read_field_of_view(given, pixels.shape[:2]))
         )
-        return {**data, key: np.moveaxis(pixels, 2, 0), "subject": Photo(data[key], pixels, field.mask, field.diameter)}
+        return {
+            **data,
+            key: np.moveaxis(pixels, 2, 0),
+            "subject": Photo(data[key], pixels, field.mask, field.diameter, field.count),
+        }
 
 
 class PreparePhotod(MapTransform):

@@ -3,21 +3,14 @@
 Each run leaves its figures in scripts/studies/figures/retina_paper, and a run that has them is not repeated.
 """
 
-import json
 import time
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import torch
 import typer
 from monai.data import set_track_meta
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from awnet_monai.engines.program import keep_freed_memory
-from scripts.studies.runs import evaluate, heading, row, train
-
-FIGURES = Path(__file__).parent / "figures" / "retina_paper"
+from scripts.studies.runs import evaluate, figures_of, heading, row, train, validation_of
 
 CROP_ONLY = {"augmentations": [{"_target_": "RandSpatialCropd", "keys": ["image", "label"], "roi_size": 48}]}
 TABLE_IV = {
@@ -55,30 +48,20 @@ def run(name, data, out):
     bundle = train("retina", data, out / name, "paper", **BUDGET, **settings)
     minutes = (time.process_time() - start) / 60
     scores = evaluate("retina", data, bundle / "scores", bundle, stride=stride, geometry=False)["pooled"]
-    log = EventAccumulator(str(bundle / "training" / "logs")).Reload()
     return {
         "test": {score: round(value, 5) for score, value in scores.items()},
-        "validation_f1": {event.step: round(event.value, 4) for event in log.Scalars("val_dice")},
+        "validation_f1": validation_of(bundle),
         "core_minutes": round(minutes, 1),
     }
 
 
 def main(data: Path, out: Path, runs: Annotated[list[str] | None, typer.Argument()] = None):
     """DATA is CHASE-DB1. RUNS, such as `long` or `type2-0`, are all by default. Each uses one core."""
-    torch.set_num_threads(1)
     set_track_meta(False)  # which halves the cost of Table I
-    keep_freed_memory()
-    FIGURES.mkdir(parents=True, exist_ok=True)
-    for name in runs or RUNS:
-        if not (path := FIGURES / f"{name}.json").exists():
-            path.write_text(json.dumps(run(name, data, out), indent=1) + "\n")
-
+    figures = figures_of("retina_paper", RUNS, runs, lambda name: run(name, data, out))
     heading("Run", "Core-minutes", "Best validation F1", "Test F1", "Test AUC")
-    for name in RUNS:
-        if (path := FIGURES / f"{name}.json").exists():
-            figures = json.loads(path.read_text())
-            best = float(np.max(list(figures["validation_f1"].values())))
-            row(name, round(figures["core_minutes"]), best, figures["test"]["f1"], figures["test"]["auc"])
+    for name, own in figures.items():
+        row(name, round(own["core_minutes"]), max(own["validation_f1"].values()), own["test"]["f1"], own["test"]["auc"])
 
 
 if __name__ == "__main__":

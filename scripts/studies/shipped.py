@@ -1,69 +1,55 @@
-"""The shipped models on the test splits: scores, the liver's stages, and how well the measures agree with labels'."""
+"""The shipped models on the test splits: their scores, and how well their measures agree with the labels'."""
 
 from pathlib import Path
 
 import numpy as np
 import typer
 
-from awnet_monai import MergeChannelsd, Segmenter, labelled_photos, labelled_scans
-from awnet_monai.abdomen.pseudo_labels import refine
-from awnet_monai.bundle.configs import open_config
-from awnet_monai.bundle.location import find_bundle
+from awnet_monai import Segmenter, labelled_photos, labelled_scans
+from scripts.studies.photos import fives_list
 from scripts.studies.runs import dice, evaluate, heading, labelled, row
 
+app = typer.Typer()
 
-def main(chase: Path, hrf: Path, fives: Path, chaos: Path, out: Path):
-    """CHAOS is its MR folder, with all three sequences."""
-    heading("Test split", "Precision", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
-    for data in (chase, hrf, fives):
-        for name, settings in {
-            "float32": {"precision": "float32"},
-            "bfloat16": {"precision": "bfloat16"},
-            "bfloat16, flips": {"precision": "bfloat16", "flips": True},
-        }.items():
-            scores = evaluate("retina", data, out / f"{data.name}, {name}", report=True, **settings)
-            row(data.name, name, *scores["pooled"].values(), scores["min"]["f1"])
 
-    heading("Sequence", "Precision", "Dice", "IoU", "RAVD, %", "ASSD, mm", "MSSD, mm", "Worst Dice", "Doubtful")
-    for sequence in ("InPhase", "OutPhase", "T2SPIR"):
-        for precision in ("float32", "bfloat16"):
-            options = {"sequence": sequence, "precision": precision, "report": True}
-            scores = evaluate("liver", chaos, out / f"{sequence}-{precision}", **options)
-            doubtful = sum(case["status"] != "ok" for case in scores["rows"])
-            row(sequence, precision, *scores["mean"].values(), scores["min"]["dice"], doubtful)
-
-    stages(labelled_scans(chaos, "test"))
+@app.command()
+def retina(chase: Path, hrf: Path, fives: Path, out: Path):
+    sets = {"CHASE-DB1": chase, "HRF": hrf, "FIVES": fives_list(fives, out)}
+    heading("Test split", "Settings", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
+    for camera, data in sets.items():
+        for name, settings in {"default": {}, "float32": {"precision": "float32"}, "flips": {"flips": True}}.items():
+            scores = evaluate("retina", data, out / f"{camera}, {name}", geometry=False, **settings)
+            row(camera, name, *scores["pooled"].values(), scores["min"]["f1"])
     heading("Cases", "Measure", "Label's mean", "Mean difference, %", "Mean absolute difference, %", "Pearson r")
-    for data in (chase, hrf):
-        agreement("retina", data.name, labelled_photos(data, "test"))
-    agreement("liver", "CHAOS", labelled_scans(chaos, "test"))
+    for camera, data in sets.items():
+        agreement(camera, labelled_photos(data, "test"))
 
 
-def stages(scans):
-    bundle = find_bundle("liver")
-    first = {"weights": bundle.root / "models/clusters.pt"}
-    grown = Segmenter("liver", **first)
-    steps = open_config(bundle, "train", (), {}).get_parsed_content("refinement")
-    grown.analysis.pipeline.postprocessing = refine([MergeChannelsd("pred", grown.model), *steps], grown.model)
-    heading("Stage", "Mean Dice", "Worst")
-    for name, segmenter in {
-        "Clusters alone": Segmenter("liver", **first, crf=False, tidy=False),
-        "Clusters with the CRF": Segmenter("liver", **first, as_written=True),
-        "Their largest piece": Segmenter("liver", **first, as_written=True, tidy=True),
-        "Grown, with the CRF": grown,
-        "Self-trained": Segmenter("liver", crf=False),
-        "Self-trained, with the CRF": Segmenter("liver"),
-    }.items():
-        scores = [dice(outcome.segmentation.mask, label) for outcome, label in labelled(segmenter.analysis, scans)]
-        row(name, np.mean(scores), min(scores), digits=3)
+@app.command()
+def abdomen(chaos: Path):
+    """CHAOS is its MR folder, with all three sequences."""
+    analysis = Segmenter("liver").analysis
+    heading("Sequence", "Organ", "Dice", "Worst", "Volume error, %", "Limits of agreement, %", "Doubtful")
+    for sequence in ("InPhase", "OutPhase", "T2SPIR"):
+        pairs = []
+        for case in labelled_scans(chaos, "test", sequence):
+            outcome = analysis(case)
+            pairs.append((outcome.segmentation, analysis.labels(case, outcome.subject, case.labels).masks))
+        for name in analysis.model.names:
+            scores = [dice(ours.masks[name], theirs[name]) for ours, theirs in pairs]
+            errors = np.array([100 * (ours.masks[name].sum() / theirs[name].sum() - 1) for ours, theirs in pairs])
+            bias, reach = errors.mean(), 1.96 * errors.std(ddof=1)
+            doubtful = sum(ours.findings.status(name) != "ok" for ours, _ in pairs)
+            limits = f"{bias - reach:+.0f} to {bias + reach:+.0f}"
+            row(sequence, name, np.mean(scores), min(scores), f"{bias:+.1f}", limits, doubtful, digits=3)
 
 
-def agreement(task, title, cases):
-    analysis, pairs = Segmenter(task).analysis, []
+def agreement(title, cases):
+    analysis, pairs = Segmenter("retina").analysis, []
     for outcome, label in labelled(analysis, cases):
         theirs = analysis.measures(outcome.subject, {analysis.model.main.name: label}).measures
         pairs.append({name: (outcome.segmentation.measures[name], value) for name, value in theirs.items()})
-    for name in pairs[0]:
+    for name in (name for name in pairs[0] if name != "fov_diameter_px"):
         ours, theirs = np.array([pair[name] for pair in pairs], float).T
         error = 100 * (ours / theirs - 1)
         differences = f"{error.mean():+.1f}", f"{np.abs(error).mean():.1f}"
@@ -71,4 +57,4 @@ def agreement(task, title, cases):
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

@@ -54,9 +54,35 @@ def test_bad_values_give_the_clean_mask(segment, clean, fault):
     assert dice(segment(scan, affine=AFFINE).mask, clean.mask) > 0.998
 
 
+@pytest.mark.parametrize("fill", [0, -9, 40])
+def test_a_standardised_or_padded_scan_gives_the_clean_mask(segment, clean, fill):
+    body = ndimage.binary_fill_holes(SCAN > 100, np.ones((3, 3, 1)))
+    scan = np.where(body, (SCAN - SCAN[body].mean()) / SCAN[body].std(), fill)
+    assert dice(segment(scan, affine=AFFINE).mask, clean.mask) > 0.98
+
+
+def test_white_is_zero_gives_the_clean_mask(segment, tmp_path):
+    positive = save_series(slices(SCAN, AFFINE), tmp_path / "a")
+    negative = save_series(slices(4000 - SCAN, AFFINE, PhotometricInterpretation="MONOCHROME1"), tmp_path / "b")
+    assert dice(segment(negative).mask, segment(positive).mask) > 0.995
+
+
+def test_a_wrong_checksum_is_refused(segment, tmp_path):
+    content = bytearray((path := save(SCAN, tmp_path / "a.nii.gz", AFFINE)).read_bytes())
+    content[-6] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(AwnetError, match="damaged"):
+        segment(path)
+
+
+def test_a_small_array_of_huge_voxels_is_refused(segment):
+    with pytest.raises(AwnetError, match="check its units"):
+        segment(SCAN, affine=np.diag([12, 12, 48, 1]))
+
+
 def test_a_scan_larger_than_the_window(clean):
     assert (
-        dice(Segmenter("liver", window=[72, 64, 24], stride=[24, 24, 8])(SCAN, affine=AFFINE).mask, clean.mask) > 0.85
+        dice(Segmenter("liver", window=[120, 96, 24], stride=[24, 24, 8])(SCAN, affine=AFFINE).mask, clean.mask) > 0.85
     )
 
 

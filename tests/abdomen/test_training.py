@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import nibabel
@@ -6,16 +7,21 @@ import numpy as np
 import pydicom
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from awnet_monai import RandWarpd, Segmenter
 from awnet_monai.abdomen.clusters import name_clusters
-from awnet_monai.abdomen.growing import Grower
 from awnet_monai.abdomen.transfer import carry_mask
+from awnet_monai.bundle.configs import open_config
+from awnet_monai.bundle.location import find_bundle
 from awnet_monai.io.images.volume_files import Volume
 from awnet_monai.model.weights import read_model
 from scripts.phantom import phantom
-from tests.helpers import awnet, dice, read, results
+from tests.helpers import awnet, dice, read, results, run
 from tests.samples import TINY_LIVER, save, save_series, scan_set, slices, toy_scan
+
+LEARNS = {"epoch_length": 50, "learning_rate": 0.04, "widths": [8, 8], "spacing": [[8, 8], [8, 8], [10, 10]]}
 
 
 @pytest.fixture
@@ -30,16 +36,9 @@ def train(data, bundle, *arguments, **settings):
 
 def test_clusters_are_named_by_overlap():
     clusters = np.repeat([1, 2, 3, 4, 4, 4, 0, 2], 2)[:, None, None] * np.ones((1, 2, 2), int)
-    label = np.zeros(clusters.shape, bool)
-    label[2:7] = True
-    assert name_clusters(clusters, label) == [2, 3]
-
-
-def test_a_seed_grows_into_its_organ():
-    scan, liver, _ = phantom(spacing=(4, 4, 8))
-    seed = liver & (np.arange(len(liver)) > 68)[:, None, None]
-    assert dice(seed, liver) < 0.6
-    assert dice(Grower()(seed, torch.from_numpy(scan / 800), (4, 4, 8)), liver) > 0.9
+    labels = np.zeros((2, *clusters.shape), bool)
+    labels[0, 2:7] = labels[1, 7:12] = True
+    assert name_clusters([clusters], [labels]) == [[2, 3], [4]]
 
 
 def test_a_mask_is_carried_across_contrast_and_breath():
@@ -49,18 +48,68 @@ def test_a_mask_is_carried_across_contrast_and_breath():
     assert dice(carry_mask(liver, Volume(scan, affine), other) > 0.5, liver) > 0.97
 
 
+@pytest.fixture(scope="module")
+def features(tmp_path_factory):
+    """A folder as the hub has it, with a small DINOv2 of random weights. Those still tell brightnesses apart."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    shape = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=4, image_size=32)
+    Dinov2Model(shape).save_pretrained(folder := tmp_path_factory.mktemp("features"))
+    return folder
+
+
+def score(bundle):
+    scan, liver, affine = phantom(seed=9, spacing=(4, 4, 8))
+    return dice(Segmenter("liver", bundle)(scan, affine=affine).mask, liver)
+
+
 @pytest.mark.slow
-def test_a_tiny_run_finds_the_liver_from_one_label(data, tmp_path):
-    settings = {"epochs": 2, "cluster_epochs": 1, "epoch_length": 60, "cluster_count": 8, "learning_rate": 0.02}
-    assert train(data, tmp_path / "b", **settings, widths=[8, 8, 16], cluster_learning_rate=0.01) == (0, "")
-    scan, liver, affine = phantom(seed=9)
-    assert dice(Segmenter("liver", tmp_path / "b")(scan, affine=affine).mask, liver) > 0.85
+def test_a_tiny_run_finds_the_liver_with_no_label_to_learn_from(data, features, tmp_path, capsys):
+    settings = {"cluster_count": 24, "cluster_widths": [16, 16], "cluster_spacing": LEARNS["spacing"], **LEARNS}
+    settings |= {"features": features, "least_match": 0.6, "cluster_learning_rate": 0.04, "epoch_length": 80}
+    assert train(data, tmp_path / "b", **settings) == (0, "")
+    told = re.findall(r"Dice of (.*) with the reference's label: liver 0\.[6-9]", capsys.readouterr().err)
+    assert told == ["the named clusters", "the refined clusters", "the draft's masks"]
+    assert score(tmp_path / "b") > 0.85
+    assert "0 with their own labels, and 3 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
 
 
-def test_two_steps_on_real_scans_leave_a_bundle(shared, tmp_path):
-    chaos, short = shared / "data/CHAOS/MR", {"epochs": 1, "epoch_length": 2}
-    assert awnet("train", "liver", chaos, "-o", tmp_path, "--reference", chaos / "5", **short) == (0, "")
-    assert Segmenter("liver", tmp_path)(chaos / "1").doubts
+def test_training_stops_if_the_clusters_miss_the_reference(data, tmp_path):
+    status, message = train(data, tmp_path / "b", least_match=0.9)
+    assert (status, "the named clusters miss the reference's liver (Dice 0." in message) == (1, True)
+    assert not (tmp_path / "b/models/model.pt").exists()
+
+
+def test_one_label_is_carried_to_the_other_scans(data, features, tmp_path):
+    assert train(data, tmp_path / "b", "--config", "one_label", features=features) == (0, "")
+    masks = sorted(tmp_path.glob("b/training/masks-*/*_liver.nii.gz"))
+    assert min(dice(read(masks[at]), read(data / f"labels/{at + 1}.nii.gz")) for at in (0, 1)) > 0.8
+    assert "1 with their own labels, and 2 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
+    assert not (tmp_path / "b/models/clusters.pt").exists()
+
+
+@pytest.mark.slow
+def test_offline_the_error_says_how_to_go_on(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "nothing"))
+    message = run("awnet", "train", "liver", data, "-o", tmp_path / "b", status=1).stderr.splitlines()[-1]
+    assert "hf download facebook/dinov2-small" in message
+    assert "set features to null" in message
+
+
+def test_fine_tuning_needs_no_label(data, tmp_path):
+    short = {"epochs": 1, "epoch_length": 2}
+    assert awnet("train", "liver", data / "images", "-o", tmp_path / "b", "--finetune", **short) == (0, "")
+    saved = read_model(tmp_path / "b/models/model.pt", "liver").declaration
+    assert (len(saved.names), "0 with their own labels, and 3 model-labelled" in saved.history.steps[-1]) == (4, True)
+    assert score(tmp_path / "b") > 0.85
+
+
+def test_fine_tuning_keeps_a_known_organ_on_its_channel(tmp_path):
+    settings = {"structures": ["spleen", "pancreas"], "output_dir": tmp_path}
+    model = open_config(find_bundle("liver"), "train", (), {"finetune": True, **settings}).get_parsed_content("model")
+    assert [structure.channels for structure in model.structures] == [(4,), (1,)]
 
 
 def test_no_label_is_read_but_the_references(data, tmp_path):
@@ -84,8 +133,10 @@ def test_with_no_label_the_user_names_the_clusters(data, tmp_path, capsys):
     assert (numbers.shape, numbers[0, 0, 0], numbers[liver].min() > 0) == (liver.shape, 0, True)
     assert read(tmp_path / "look" / row["picture"]).std() > 10
     assert awnet(*command, "--clusters", "9", **TINY_LIVER)[0] == 2
-    assert awnet(*command, "--clusters", "1,2,3", **TINY_LIVER) == (0, "")
-    assert "Resuming after epoch 1" in capsys.readouterr().err
+    seen = read_model(bundle / "models/clusters.pt", "liver").state
+    assert awnet(*command, "--clusters", "1,2,3", **TINY_LIVER, seed=1) == (0, "")
+    torch.testing.assert_close(read_model(bundle / "models/clusters.pt", "liver").state, seen)
+    assert "clustering" not in capsys.readouterr().err
     assert read_model(bundle / "models/clusters.pt", "liver").declaration.main.channels == (0, 1, 2)
 
 
@@ -99,7 +150,7 @@ def test_the_method_as_written_has_no_second_stage(data, tmp_path):
 
 @pytest.mark.parametrize(("labelled", "refined"), [(1, 2), (3, 0)])
 def test_with_a_few_labels_only_the_rest_are_refined(data, tmp_path, labelled, refined):
-    assert train(data, tmp_path / "b", "--config", "few_labels", labelled=labelled) == (0, "")
+    assert train(data, tmp_path / "b", "--config", "few_labels", labelled=labelled, **LEARNS) == (0, "")
     assert f"{labelled} with their own labels" in (tmp_path / "b/docs/README.md").read_text()
     assert len(list(tmp_path.glob("b/training/masks-*/*"))) == refined
 
@@ -171,3 +222,19 @@ def test_a_warp_moves_the_label_with_the_image():
         assert 0 < sample["image"].sum() != label.sum()
         torch.testing.assert_close(sample["label"][:1], sample["image"])
         assert sample["label"][1][sample["image"][0] > 0].isnan().all()
+
+
+@given(seed=st.integers(0, 999))
+def test_a_warp_keeps_a_coarser_grid_in_step(seed):
+    """Each voxel holds its own place, which any linear interpolation keeps."""
+
+    def places(*size):
+        return torch.stack(torch.meshgrid(*((torch.arange(n) + 0.5) / n for n in size), indexing="ij"))
+
+    warp = RandWarpd([24, 16, 16], keys=["image", "features"], slice_mm=[5, 9], whole_slices=0.5, partial=0.5)
+    data = {"image": torch.cat([places(30, 24, 20), torch.ones(1, 30, 24, 20)]), "features": places(15, 12, 20)}
+    sample = warp.set_random_state(seed)({**data, "spacing": torch.tensor([4, 4, 7])})
+    fine = sample["image"]
+    inner = (fine[3] > 0.9999) & ((fine[:3] - 0.5).abs() < 0.45).all(0)
+    assert inner.any()
+    torch.testing.assert_close(sample["features"][:, inner], fine[:3, inner], atol=1e-3, rtol=0)

@@ -5,6 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from pydicom.pixels import convert_color_space
 
@@ -96,3 +97,12 @@ def test_the_pixel_limit_is_checked_from_the_header(tmp_path, side):
     for path in (tmp_path / "a.png", save_dicom(fundus_dicom(RGB, Rows=side, Columns=side), tmp_path / "a.dcm")):
         with pytest.raises(InputError, match="limit of 80 million pixels"):
             read_photo(path)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.uint16])
+def test_a_tiff_that_starts_with_its_thumbnail(tmp_path, kind):
+    photo = np.random.default_rng(0).integers(np.iinfo(kind).max, size=(40, 60, 3), dtype=kind)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(photo[::4, ::4], subfiletype=1, photometric="rgb")
+        file.write(photo, photometric="rgb")
+    np.testing.assert_array_equal(read_photo(tmp_path / "a.tif"), photo)

@@ -198,3 +198,10 @@ def test_the_reported_labels(shared, tmp_path):
     assert float(chosen["ignore_255"]) == pytest.approx(float(plain["clean"]), abs=0.01)
     assert awnet("evaluate", "liver", shared / "inputs/failing/scaled_label", "-o", tmp_path, label_values=1) == (0, "")
     assert json.loads((tmp_path / "metrics.json").read_text())["mean"]["dice"] > 0.85
+
+
+@pytest.mark.parametrize("value", [1, 255])
+def test_a_plain_mask_of_the_usual_structure_says_nothing_of_the_others(tmp_path, value):
+    labels = read(save(np.uint8(VESSELS) * np.uint8(value), tmp_path / "a.png"), structures=["vessels", "disc"])
+    assert list(labels.masks) == ["vessels"]
+    np.testing.assert_array_equal(labels.masks["vessels"], VESSELS)

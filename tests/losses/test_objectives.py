@@ -5,7 +5,15 @@ from hypothesis import strategies as st
 from monai.losses import DiceCELoss
 from torch.nn import functional
 
-from awnet_monai import SupervisedObjective, declare
+from awnet_monai import (
+    AttentionWNet2D,
+    AttentionWNet3D,
+    SoftNCutLoss,
+    SupervisedObjective,
+    WNetObjective,
+    declare,
+    save_model,
+)
 
 PHOTOS = {"contrast": "local", "diameters": None, "window": 8, "stride": 8}
 
@@ -46,3 +54,26 @@ def test_a_pixel_that_is_not_labelled_has_no_gradient(activation, seed, share):
         objective(activation, loss)(logits, label.masked_fill(unknown, torch.nan)), logits
     )
     assert torch.equal(gradient.abs().amax(1, keepdim=True) > 0, ~unknown)
+
+
+def test_a_fine_tuning_holds_a_structure_that_is_not_labelled_to_its_start(tmp_path):
+    network, model = AttentionWNet2D(3, 3, (2, 2)).eval(), declare("retina", ["a", "b"], **PHOTOS)
+    save_model(network, tmp_path / "start.pt", model)
+    image, a, targets = torch.randn(1, 3, 4, 4), torch.rand(1, 1, 4, 4).round(), []
+    own = SupervisedObjective(lambda _, target: targets.append(target), model, tmp_path / "start.pt", ["a", "b"])
+    own(network, {"image": image, "label": torch.cat([a, a * torch.nan], 1)})
+    b = network(image).softmax(1)[:, 2:] * (1 - a)
+    torch.testing.assert_close(targets[0], torch.cat([1 - a - b, a, b], 1))
+
+
+def test_features_add_their_error_and_the_cross_entropy_with_their_nearest_centre():
+    network, centres = AttentionWNet3D(1, 5, (2, 2), features=3), torch.randn(5, 3)
+    image, features, body = torch.rand(1, 1, 6, 6, 4), torch.randn(1, 3, 6, 6, 4), torch.rand(1, 1, 6, 6, 4).round()
+    own = WNetObjective(SoftNCutLoss(2))
+    own.centres = centres
+    nearest = torch.cdist(features[0].flatten(1).T, centres).argmin(1).view(1, 6, 6, 4)
+    errors = functional.cross_entropy(network(image), nearest, reduction="none")
+    errors += (network.reconstruct(network(image).softmax(1))[:, 1:] - features).square().sum(1)
+    without = own(network, {"image": image, "body": body})
+    added = own(network, {"image": image, "body": body, "features": features}) - without
+    torch.testing.assert_close(added, errors[body[0] > 0].mean())

@@ -59,3 +59,14 @@ def test_the_fast_paths_gradients_are_the_plain_ones(size, precision, least):
     for (name, ours), theirs in zip(fast.named_parameters(), plain.parameters(), strict=True):
         if name.endswith("conv.weight"):
             assert torch.cosine_similarity(ours.grad.flatten().double(), theirs.grad.flatten(), 0, 1e-30) > least, name
+
+
+@pytest.mark.parametrize("size", [(8, 6, 3), (7, 9, 2)])
+def test_the_last_layer_unfolds_as_a_transposed_convolution_would(size):
+    network, seen = AttentionWNet3D(1, 3, (4, 4), reconstruction=False, fold=2, planar=True), []
+    network.head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    nn.init.zeros_(network.head.bias)
+    logits = network(torch.rand(1, 1, *size))
+    kernel = network.head.weight.view(3, 2, 2, 1, 4).movedim(4, 0)
+    expected = nn.functional.conv_transpose3d(seen[0], kernel, stride=(2, 2, 1))
+    torch.testing.assert_close(logits, expected[:, :, : size[0], : size[1]])

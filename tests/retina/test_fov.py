@@ -4,15 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from awnet_monai import Segmenter
 from awnet_monai.io.images.photos import read_photo
 from awnet_monai.io.labels.files import read_field_of_view
 from awnet_monai.retina.fov import find_field_of_view
-from tests.helpers import dice
-
-
-def captioned(photo):
-    scale = len(photo) / 900
-    return cv2.putText(photo.copy(), "DOE^J 2020 OD", (4, int(32 * scale)), 0, scale, (255, 255, 255), 1 + int(scale))
+from tests.helpers import awnet, dice, read, results
+from tests.retina.surrounds import SURROUNDS, captioned
+from tests.samples import fundus, save
 
 
 @given(
@@ -46,3 +44,45 @@ def test_the_reference_masks(shared, change):
         box = np.s_[top + cut : top + height - cut, left + cut : left + width - cut] if "crop" in change else ...
         found = find_field_of_view((captioned(photo) if change == "caption" else photo)[box])
         assert dice(found.mask, truth[box]) >= 0.99, path.name
+
+
+@pytest.mark.parametrize("surround", SURROUNDS)
+def test_any_surround(surround):
+    field = cv2.circle(np.zeros((512, 540), np.uint8), (270, 260), 240, 1, -1) > 0
+    photo, field = SURROUNDS[surround](fundus() * field[..., None], field)
+    found = find_field_of_view(photo)
+    assert dice(found.mask, field) > 0.993
+    assert found.diameter == pytest.approx(480 * 0.7**0.5 if surround == "stretched" else 480, rel=0.01)
+    assert found.count == 1 + (surround == "pair")
+
+
+def test_an_optic_disc_is_not_a_field():
+    assert find_field_of_view(fundus(1400, 1400)[420:860, 100:540]).mask.mean() > 0.98
+
+
+def test_a_shadow_stays_inside():
+    clean = find_field_of_view(fundus()).mask
+    shaded = fundus() * np.interp(np.arange(540), [200, 260], [0.02, 1])[:, None]
+    assert dice(find_field_of_view(shaded.astype(np.uint8)).mask, clean) > 0.99
+
+
+def test_it_is_written_and_measured(tmp_path):
+    field = cv2.circle(np.zeros((512, 540), np.uint8), (270, 260), 240, 1, -1) > 0
+    save(fundus() * field[..., None], tmp_path / "a.png")
+    assert awnet("segment", "retina", tmp_path / "a.png", "-o", tmp_path / "out", write_fov=True) == (0, "")
+    (row,) = results(tmp_path / "out")
+    assert dice(read(tmp_path / "out" / row["fov_mask"]), field) > 0.995
+    assert float(row["fov_diameter_px"]) == pytest.approx(481, abs=2)
+
+
+def test_real_surrounds_change_no_measure(shared):
+    segment, photos = Segmenter("retina"), shared / "inputs/failing/photos"
+    clean = segment(photos / "clean.jpg").measures
+    del clean["branch_points"]  # a count, which moves by a few with any change at all
+    for name in ("four_captions", "navy_surround"):
+        found = segment(photos / f"{name}.jpg").measures
+        assert {key: found[key] for key in clean} == pytest.approx(clean, rel=0.02)
+    assert "several_fields" in segment(photos / "stereo_pair.jpg").reasons
+    mask = segment(photos / "flat_edges.jpg").mask
+    rows = np.flatnonzero(mask.any(1))
+    assert max(mask[rows[:12]].sum(1).max(), mask[rows[-12:]].sum(1).max()) < 250  # each flat edge is 700 long

@@ -139,13 +139,14 @@ class Job:
             if file.edit != files.sums[ending]:
                 file.edit, file.edited_on = files.sums[ending], self.entry.content or self._content
             if file.edited_on != self._content:
-                doubt = Doubt(f"the image has changed since {Path(file.path).name} was edited")
+                doubt = Doubt("image_changed", f"the image has changed since {Path(file.path).name} was edited")
                 result = replace(result, findings=result.findings + Findings(doubts=(doubt,)))
         first, *others = [structure for structure in model.active if structure.name in result.masks] or [model.main]
         notes = [_UNCHECKED] * any(file.unchecked for file in files.edits.values())
         return {
             "status": result.findings.status(first.name),
             "message": "; ".join([*result.doubts, *notes]),
+            "reasons": " ".join(result.reasons),
             "edited": "true" * bool(files.edits),
             **({"measured": " ".join(file.name for file in self.case.masks.values())} if self.case.masks else {}),
             **{model.column(other, "status"): result.findings.status(other.name) for other in others},

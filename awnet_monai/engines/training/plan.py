@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +21,15 @@ __all__ = ["Plan", "plan_training", "starting_network"]
 
 @dataclass(frozen=True)
 class Plan:
-    """The ``model`` to train, its peak ``learning_rate``, and the ``weights`` to start from, if any."""
+    """The ``model`` to train, its peak ``learning_rate``, and the ``weights`` to start from, if any.
+
+    ``kept`` names its structures that those weights already find.
+    """
 
     model: Declaration
     learning_rate: float
     weights: Path | None
+    kept: tuple[str, ...] = ()
 
 
 def plan_training(
@@ -52,16 +57,28 @@ def plan_training(
         settings["activation"] = "softmax"
     if not finetune:
         return Plan(declare(task, structures, history=History(complete=True), **settings | given), rate, None)
-    model = read_model(weights, task).declaration
+    model = old = read_model(weights, task).declaration
     if structures is not None and list(listed(structures)) != model.names:
-        model = model.redeclared(structures, activation=settings["activation"])
-    return Plan(model.revised(**given), rate, Path(weights))
+        model = _on_their_channels(old.redeclared(structures, activation=settings["activation"]), old)
+    kept = tuple(name for name in model.names if name in old.names and model.activation == old.activation)
+    return Plan(model.revised(**given), rate, Path(weights), kept)
 
 
-def starting_network(network: Any, weights: str | Path | None = None, seed: int = 0) -> nn.Module:
+def _on_their_channels(model: Declaration, old: Declaration) -> Declaration:
+    """Structures that ``old`` has keep its channels, and the others take the first that are free."""
+    own = {structure.name: structure.channels for structure in old.structures if structure.name in model.names}
+    free = (channel for channel in itertools.count(1) if not any(channel in taken for taken in own.values()))
+    placed = [s.model_copy(update={"channels": own.get(s.name) or (next(free),)}) for s in model.structures]
+    return model.model_copy(update={"structures": tuple(placed)})
+
+
+def starting_network(
+    network: Any, weights: str | Path | None = None, seed: int = 0, background: float = 0
+) -> nn.Module:
     """``network`` with weights drawn from ``seed``, or the one saved as ``weights``, in its own shape.
 
-    If that has too few outputs, the layers that depend on their number start afresh.
+    If that has too few outputs, the new ones start afresh. A new network's logit for the background starts
+    ``background`` higher than the others, which spares it the steps of learning that structures are small.
     """
     saved: Any = None if weights is None else load_network(type(network), weights)
     if saved is not None:
@@ -74,7 +91,9 @@ def starting_network(network: Any, weights: str | Path | None = None, seed: int 
     for module in network.modules():
         if hasattr(module, "reset_parameters"):
             module.reset_parameters()
+    network.head.bias.data.view(network.arguments["out_channels"], -1)[1:] -= background
     if saved is not None:
         own = network.state_dict()
-        network.load_state_dict(own | {k: v for k, v in saved.state_dict().items() if v.shape == own[k].shape})
+        for name, tensor in saved.state_dict().items():
+            own[name][tuple(map(slice, tensor.shape))] = tensor
     return network

@@ -18,7 +18,7 @@ __all__ = ["BatchStream", "SampleSet"]
 
 Sample = dict[str, torch.Tensor]
 
-_KEYS = ("image", "body", "label")
+_KEYS = ("image", "body", "label", "features")
 
 
 class SampleSet(Dataset):
@@ -33,6 +33,7 @@ class SampleSet(Dataset):
     Attributes:
         digests: once it is loaded, of each case's image.
         found: likewise, the channels that are not empty in some label.
+        known: likewise, those that are not unknown throughout.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class SampleSet(Dataset):
         self.transform: Compose = transform or Compose()
         self.digests: tuple[str, ...] = ()
         self.found: set[int] = set()
+        self.known: set[int] = set()
         self._cache: dict[int, Sample] = {}
 
     @property
@@ -57,27 +59,29 @@ class SampleSet(Dataset):
         """Prepare every case, so that a bad file stops training at its start."""
         room, digests = self.cache_gb * 2**30, []
         for index in range(len(self.digests), len(self)):
-            data = self._prepared(index)
+            data = self.prepared(index)
             digests.append(data["subject"].digest())
             sample = _tensors(data)
             self.found.update(at for at, channel in enumerate(sample.get("label", ())) if (channel > 0).any())
+            self.known.update(at for at, channel in enumerate(sample.get("label", ())) if (channel >= 0).any())
             if (room := room - sum(tensor.nbytes for tensor in sample.values())) >= 0:
                 self._cache[index] = sample
         self.digests += tuple(digests)
 
-    def _prepared(self, index: int) -> dict[str, Any]:
+    def prepared(self, index: int) -> dict[str, Any]:
+        """All that ``prepare`` makes of a case."""
         case = Case.of(self.data[index])
         with naming(case.path):
             data: dict[str, Any] = self.prepare({"image": case.image, "case": case})
         return data
 
     def _transform(self, index: int) -> Sample:
-        sample: Sample = self.transform(dict(self._cache.get(index) or _tensors(self._prepared(index))))
+        sample: Sample = self.transform(dict(self._cache.get(index) or _tensors(self.prepared(index))))
         return sample
 
 
 def _tensors(data: Mapping[str, Any]) -> Sample:
-    return {key: plain(data[key]) for key in _KEYS if key in data}
+    return {key: plain(data[key]) for key in (*_KEYS, "spacing") if key in data}
 
 
 class BatchStream(torch.utils.data.Dataset[dict[str, torch.Tensor]]):

@@ -17,6 +17,7 @@ from torch import nn
 
 from awnet_monai.engines import processes
 from awnet_monai.engines.training.log import show_progress
+from awnet_monai.engines.training.muon import Muon
 from awnet_monai.engines.training.samples import BatchStream, SampleSet
 from awnet_monai.errors import AwnetError, UsageError
 from awnet_monai.format1.checkpoint import continues
@@ -50,6 +51,7 @@ class Trainer(monai.engines.Trainer):
         schedule: the learning rate, from the epoch and ``max_epochs``.
         checkpoint: the file to resume from.
         weight_decay: AdamW's. With 0 the optimiser is plain Adam.
+        optimizer: ``adamw``, or ``muon``, which needs several times fewer steps.
         validator: run every ``val_interval`` epochs and after the last, on a ``OneByOne``. Its key metric decides.
         val_interval: see ``validator``.
         settle_batches: before validation and at the end, BatchNorm's statistics are measured anew on this many
@@ -74,6 +76,7 @@ class Trainer(monai.engines.Trainer):
         schedule: Callable[[float, int], float],
         checkpoint: str | Path,
         weight_decay: float = 0.0,
+        optimizer: str = "adamw",
         validator: monai.engines.Evaluator | None = None,
         val_interval: int = 1,
         settle_batches: int = 0,
@@ -84,14 +87,14 @@ class Trainer(monai.engines.Trainer):
         name: str = "training",
     ) -> None:
         counts = {"epochs": max_epochs, "epoch_length": epoch_length, "batch_size": batch_size}
-        for name, count in {**counts, "val_interval": val_interval}.items():
+        for setting, count in {**counts, "val_interval": val_interval}.items():
             if not isinstance(count, int) or count < 1:
-                raise UsageError(f"{name} must be a whole number from 1 up, not {count!r}")
+                raise UsageError(f"{setting} must be a whole number from 1 up, not {count!r}")
         super().__init__(device, max_epochs, [], epoch_length, decollate=False)
         self.network, self.objective, self.dataset, self.batch_size = network, objective, dataset, batch_size
         self.schedule, self.checkpoint, self.weight_decay = schedule, Path(checkpoint), weight_decay
         self.validator, self.val_interval = validator, val_interval
-        self.precision, self.seed = precision, seed
+        self.precision, self.seed, self.is_muon = precision, seed, optimizer == "muon"
         self.num_workers = 4 * (self.state.device.type == "cuda") if num_workers == "auto" else int(num_workers)
         self.settle_batches = min(settle_batches, epoch_length)
         self._best: dict[str, Any] | None = None
@@ -133,6 +136,7 @@ class Trainer(monai.engines.Trainer):
             self.weight_decay,
             self.seed,
             self.network.arguments,
+            self.is_muon,
         )
         transforms = (self.dataset.prepare, self.dataset.transform)
         data = [
@@ -140,7 +144,11 @@ class Trainer(monai.engines.Trainer):
         ]
         self._run_id = fingerprint(self._weights(), data, transforms, self.objective, recipe)
         lay_out(self.network.to(state.device))
-        self.optimizer = torch.optim.AdamW(self.network.parameters(), weight_decay=self.weight_decay, fused=True)
+        self.optimizer = (
+            Muon(self.network, self.weight_decay)
+            if self.is_muon
+            else torch.optim.AdamW(self.network.parameters(), weight_decay=self.weight_decay, fused=True)
+        )
         if saved := processes.from_first(self._resumable() if processes.rank() == 0 else None):
             self.network.load_state_dict(saved["weights"])
             self.optimizer.load_state_dict(saved["optimizer"])
@@ -160,7 +168,7 @@ class Trainer(monai.engines.Trainer):
         if not self.checkpoint.exists():
             return None
         saved: dict[str, Any] = load_tensors(self.checkpoint)
-        if saved.get("format", 1) == 1 and continues(saved, self):
+        if saved.get("format", 1) == 1 and not self.is_muon and continues(saved, self):
             saved["run"] = self._run_id
         if saved["run"] == self._run_id and saved["epoch"] <= self.state.max_epochs:
             print(f"Resuming after epoch {saved['epoch']} from {self.checkpoint}", file=sys.stderr)
@@ -182,7 +190,8 @@ class Trainer(monai.engines.Trainer):
         if not (loss + nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM)).isfinite():
             kept = f"the last good checkpoint is {self.checkpoint}" if self.checkpoint.exists() else "nothing was saved"
             raise AwnetError(f"the loss is not finite at step {state.iteration}; {kept}. Try a lower learning_rate")
-        self.optimizer.step()
+        with autocast(state.device, self.precision):
+            self.optimizer.step()
         state.metrics["learning_rate"] = rate
         return {"loss": loss.item()}
 

@@ -34,6 +34,7 @@ _TAGS = [
     for keyword in (
         *("SOPClassUID", "SOPInstanceUID", "Modality", "SeriesInstanceUID", "SeriesNumber", "InstanceNumber"),
         *("BodyPartExamined", "Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "PixelSpacing"),
+        "PhotometricInterpretation",
         *("ImagePositionPatient", "ImageOrientationPatient", "RescaleSlope", "RescaleIntercept"),
         *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
         *(classic for classic, _, _ in VARIANTS.values()),
@@ -64,6 +65,7 @@ class Frame:
     slope: float
     intercept: float
     variants: tuple[str, ...]
+    is_negative: bool = False
 
 
 def is_dicom(path: Path) -> bool:
@@ -141,6 +143,7 @@ def _frames(path: Path, header: pydicom.Dataset) -> Iterator[Frame]:
             slope=float(find("RescaleSlope", "PixelValueTransformationSequence") or 1),
             intercept=float(find("RescaleIntercept", "PixelValueTransformationSequence") or 0),
             variants=tuple(_text(find(*attributes)) for attributes in VARIANTS.values()),
+            is_negative=header.get("PhotometricInterpretation") == "MONOCHROME1",
         )
 
 

@@ -74,14 +74,14 @@ class Stack:
         return LPS_TO_RAS @ affine
 
     def array(self) -> np.ndarray:
-        """The rescaled values as float32, indexed (column, row, slice)."""
+        """The rescaled values as float32, indexed (column, row, slice), and greater where they are brighter."""
         first = self.frames[0]
         check_size((first.columns, first.rows, max(len(self.frames), first.frame_count)))
         slices = np.empty((len(self.frames), first.rows, first.columns), np.float32)
         places = {frame: place for place, frame in enumerate(self.frames)}
         for frame, pixels in _pixels(self.frames):
             slices[places[frame]] = pixels * frame.slope + frame.intercept
-        return slices.T
+        return (np.subtract(slices.max(), slices, out=slices) if first.is_negative else slices).T
 
 
 def group(frames: Iterable[Frame], key: Callable[[Frame], Hashable]) -> list[list[Frame]]:

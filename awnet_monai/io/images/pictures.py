@@ -59,9 +59,10 @@ def read_drawing(path: Path) -> Drawing:
 def _picture(path: Path) -> Iterator[tuple[BinaryIO, Image.Image]]:
     try:
         with _open(path) as file, Image.open(file, formats=_FORMATS) as image:
+            if len(pages := _pages(image)) > 1:
+                raise InputError(f"holds {len(pages)} pages, so it is unclear which is the photo; save each as a file")
+            image.seek(pages[0])
             check_size(image.size)
-            if (pages := _count_pages(image)) > 1:
-                raise InputError(f"holds {pages} pages, so it is unclear which is the photo; save each as a file")
             yield file, image
     except Image.DecompressionBombError as error:
         raise InputError(f"is over the limit of {MAX_PIXELS // 10**6} million pixels") from error
@@ -85,15 +86,14 @@ def _open(path: Path) -> BinaryIO:
         return io.BytesIO(file.read(_MAX_BYTES))
 
 
-def _count_pages(image: Image.Image) -> int:
-    if image.format == "MPO":  # a camera's JPEG with its preview
-        return 1
-    pages = 1
-    for page in range(1, getattr(image, "n_frames", 1)):
+def _pages(image: Image.Image) -> list[int]:
+    """A TIFF's thumbnail is no page, wherever it lies, and nor is the preview in a camera's JPEG."""
+    check_size(image.size)
+    pages = []
+    for page in range(getattr(image, "n_frames", 1) if image.format != "MPO" else 1):
         image.seek(page)
-        pages += not image.getexif().get(_SUBFILE_TYPE, 0) & 1  # a TIFF's thumbnail is no page
-    image.seek(0)
-    return pages
+        pages += [] if image.format == "TIFF" and image.getexif().get(_SUBFILE_TYPE, 0) & 1 else [page]
+    return pages or [0]
 
 
 def _read(image: Image.Image) -> np.ndarray:
@@ -121,7 +121,7 @@ def _is_deep_colour(image: Image.Image) -> bool:
 
 def _read_deep_colour(file: BinaryIO, image: Image.Image) -> np.ndarray:
     file.seek(0)
-    array = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH)
-    if array is None:
+    content, flags = np.frombuffer(file.read(), np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+    if not (pages := cv2.imdecodemulti(content, flags, range=(image.tell(), image.tell() + 1))[1]):
         raise InputError(f"is a damaged {image.format} file")
-    return array
+    return pages[0]

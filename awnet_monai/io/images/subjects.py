@@ -26,12 +26,14 @@ class Photo:
         pixels: ``(height, width, 1 or 3)``.
         fov: its field of view, boolean.
         diameter: that of the field's whole disc, in pixels.
+        fields: how many such discs it shows.
     """
 
     source: Any
     pixels: np.ndarray
     fov: np.ndarray
     diameter: float
+    fields: int = 1
 
     affine = None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import threading
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -120,8 +121,11 @@ def _read_nifti(path: Path, index: int) -> Volume:
         raise NotForThisTask("a colour or complex volume, not a magnitude image")
     place = np.unravel_index(index, image.shape[3:]) if image.ndim > 3 else ()
     try:
-        array = np.asarray(image.dataobj[(..., *map(int, place))], np.float32)
-    except (EOFError, OSError, ValueError) as error:
+        with nibabel.openers.ImageOpener(path) as file:
+            array = np.asarray(type(image).from_stream(file.fobj).dataobj[(..., *map(int, place))], np.float32)
+            while path.suffix.lower() == ".gz" and file.read(2**24):  # its checksum is only compared at its end
+                pass
+    except (EOFError, OSError, ValueError, zlib.error) as error:
         raise InputError("is cut short or damaged") from error
     header, doubts = image.header, tuple[str, ...]()
     affine = header.get_best_affine()

@@ -17,6 +17,7 @@ from awnet_monai.io.labels.files import file_name, read_tones
 from awnet_monai.io.labels.tones import Tones
 from awnet_monai.model.declaration import Declaration, by_structure
 from awnet_monai.model.structures import Structure
+from awnet_monai.model.tasks import TASKS
 from awnet_monai.model.values import listed
 
 __all__ = ["LabelReader", "Labels", "read_own_masks"]
@@ -66,6 +67,8 @@ class LabelReader:
         if not isinstance(source, np.ndarray) and is_seg(Path(source)):
             return Labels(read_seg(Path(source), subject.source, subject.shape, held))
         tones = read_tones(source, subject, case.label_named_after)
+        if case.model_labelled:
+            return Labels({held[0].name: tones.array > 0})
         void = tones.unlabelled if self.ignore_values is None else tones.tones(self.ignore_values)
         values = self._values(case, tones, held, is_own)
         if values:
@@ -75,7 +78,9 @@ class LabelReader:
             if len(tones.drawn - void) == 1 and not wanted & tones.counts.keys() and not case.label_values:
                 raise InputError(f"has the values {tones}, and none of them is in label_values")
             masks = {name: tones.where(own) for name, own in chosen.items()}
-        elif is_own:
+        elif is_own or self._is_one_mask(tones):
+            if not is_own and held[0].name != self.model.main.name:
+                return Labels()
             void = void if self.ignore_values else set()
             rest = Tones(np.where(tones.where(void), 0, tones.array), tones.indices) if void else tones
             masks = {held[0].name: _plain(rest, held[0])}
@@ -83,10 +88,15 @@ class LabelReader:
             return self._numbered(tones, held, void)
         return Labels(masks, dict.fromkeys(masks, tones.where(void)) if void & tones.counts.keys() else {})
 
+    def _is_one_mask(self, tones: Tones) -> bool:
+        """Two tones are a mask of the vessels or the liver, and say nothing of the rest, unless they number one."""
+        is_usual = self.model.main.name == TASKS[self.model.task].structure
+        return (
+            is_usual and len(tones.counts) == 2 and not tones.drawn & tones.tones(range(2, len(self.model.names) + 1))
+        )
+
     def _values(self, case: Case, tones: Tones, held: list[Structure], is_own: bool) -> dict[str, Values]:
         """A structure that gets none, where others do, is not labelled in this file."""
-        if case.model_labelled:
-            return {}
         is_mask = is_own and (tones.drawn <= {1} or tones.drawn <= {255})
         learnt = {s.name: s.label_values for s in held if s.label_values and not (case.numbered or is_mask)}
         given = {} if is_mask and len(self.model.names) > 1 else self.given

@@ -14,8 +14,7 @@ probability: false
 overlay: false
 report: false
 
-crf: true
-least_confidence: 0.875
+least_confidence: 0.875  # for an organ as large as a liver
 other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
 label_values: null  # what stands for each structure, in labels and masks that have several values
 ignore_values: null
@@ -24,6 +23,8 @@ ignore_values: null
 structures: auto  # compute only these
 threshold: auto
 clusters: auto  # the network's outputs that make up the organ, counted from 1
+crf: auto  # refine the masks along the scan's edges
+second_look: auto  # average with the scan's negative
 tidy: auto  # keep the largest piece, and fill its holes
 as_written: auto  # the paper's order: the CRF on all the clusters, and then merging
 segment: auto  # the organ, as a SNOMED CT concept such as Spleen
@@ -43,6 +44,8 @@ model:
   foreign: "@foreign"
   threshold: "@threshold"
   clusters: "@clusters"
+  crf: "@crf"
+  second_look: "@second_look"
   tidy: "@tidy"
   as_written: "@as_written"
   segment: "@segment"
@@ -64,19 +67,15 @@ inferer:
   activation: $@model.activation
   precision: "@precision"
   frozen: true
+  second_look: $@model.second_look
 postprocessing:
   _target_: awnet_monai.Postprocessing
   model: "@model"
   transforms:
-    - {_target_: awnet_monai.ClusterCRFd, _disabled_: $not @crf, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.ClusterCRFd, keys: pred, model: "@model"}
     - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
-    - _target_: awnet_monai.ConfidenceOfStructuresd
-      keys: pred
-      model: "@model"
-      least: "@least_confidence"
-      advice: "; is this the contrast that it was trained on?"
+    - {_target_: awnet_monai.AssessOrgansd, keys: pred, model: "@model", least: "@least_confidence", least_present: [0.5, 0.75]}
     - _target_: awnet_monai.DenseCRFd
-      _disabled_: $not @crf
       keys: pred
       model: "@model"
       spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]

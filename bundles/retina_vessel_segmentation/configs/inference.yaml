@@ -13,6 +13,7 @@ format: png  # or dicom-seg
 probability: false
 overlay: false
 report: false
+write_fov: false  # the field of view, as a mask
 
 fov: null  # a field-of-view mask, or a folder of them named as the photos are
 pixel_um: null  # for photos whose DICOM header gives no pixel size
@@ -88,6 +89,7 @@ arrays:
   - {_target_: awnet_monai.mask_files, model: "@model", format: "@format"}
   - {_target_: awnet_monai.probability_files, _disabled_: $not @probability, model: "@model", format: "@format"}
 pictures:
+  - {_target_: awnet_monai.FieldMask, _disabled_: $not @write_fov}
   - {_target_: awnet_monai.Overlay, _disabled_: $not @overlay, model: "@model"}
   - {_target_: awnet_monai.Preview, _disabled_: $not @report, model: "@model"}
 outputs: $@arrays + @pictures

@@ -13,9 +13,11 @@ epochs: 300
 epoch_length: 440
 batch_size: 1024
 patch_size: 48
+optimizer: adamw
 weight_decay: 0
+background: 0
 settle_batches: 0
-loss: {_target_: torch.nn.CrossEntropyLoss}  # on two classes, this is binary cross-entropy
+"plan#from_scratch#threshold": 0.5
 schedule:
   _target_: awnet_monai.StepSchedule
   steps: [[0, 0.001], [100, 0.0001], [250, 0.00005]]

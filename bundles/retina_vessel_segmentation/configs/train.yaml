@@ -11,14 +11,15 @@ precision: auto
 finetune: false  # start from this bundle's weights
 seed: 0
 
-epochs: 180
+epochs: 100
 epoch_length: "@displayable_configs#epoch_length"
 displayable_configs: {epoch_length: 200}  # MONAI Label offers these
 batch_size: 4
 patch_size: 128
-weight_decay: 0.02
+optimizer: muon
+weight_decay: 0.04
 val_fraction: 0.1
-val_interval: 20
+val_interval: 10
 settle_batches: 150  # BatchNorm's statistics are measured anew on this many
 num_workers: auto
 
@@ -27,6 +28,7 @@ dropout: 0.0
 batch_norm: true
 share_weights: true
 attention: type2
+background: 2  # how much higher its logit starts
 
 # With auto, each is as the plan below has it, or when fine-tuning as the weights declare it.
 learning_rate: auto
@@ -48,6 +50,7 @@ plan:
   weights: $f"{@bundle_root}/models/model.pt"
   from_scratch:
     learning_rate: 0.003
+    threshold: 0.4  # for probabilities that are calibrated, F1 is greatest at half of itself
     activation: sigmoid  # for several structures, which may then overlap
     contrast: local
     diameters: [512, 1024]
@@ -75,7 +78,7 @@ network_def:
   batch_norm: "@batch_norm"
   share_weights: "@share_weights"
   attention: "@attention"
-network: {_target_: awnet_monai.starting_network, network: "@network_def", weights: $@plan.weights, seed: "@seed"}
+network: {_target_: awnet_monai.starting_network, network: "@network_def", weights: $@plan.weights, seed: "@seed", background: "@background"}
 
 labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
 preparation:
@@ -85,10 +88,11 @@ preparation:
     - {_target_: awnet_monai.LoadLabelsd, keys: label, reader: "@labels"}
     - {_target_: awnet_monai.PreparePhotod, keys: [image, label], preparation: $@model.preparation}
 augmentations:
-  - {_target_: awnet_monai.RandPatchd, keys: [image, label], size: "@patch_size", zoom: [0.5, 1.35]}
+  - {_target_: awnet_monai.RandPatchd, keys: [image, label], size: "@patch_size", zoom: [0.5, 1.8]}
+  - {_target_: awnet_monai.RandVesselsd, _disabled_: $@model.main.shape != "tree", keys: image, prob: 0.4}
   - {_target_: awnet_monai.RandLesionsd, keys: image, prob: 0.25}
   - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.75}
-loss: {_target_: DiceCELoss, softmax: true, include_background: false, squared_pred: true, batch: true}
+loss: {_target_: torch.nn.CrossEntropyLoss}
 schedule: {_target_: awnet_monai.CosineSchedule, peak: $@plan.learning_rate}
 
 train:
@@ -121,11 +125,12 @@ train:
     max_epochs: "@epochs"
     epoch_length: "@epoch_length"
     network: "@network"
-    objective: {_target_: awnet_monai.SupervisedObjective, loss: "@loss", model: "@model"}
+    objective: {_target_: awnet_monai.SupervisedObjective, loss: "@loss", model: "@model", weights: $@plan.weights, kept: $@plan.kept}
     dataset: "@train#dataset"
     batch_size: "@batch_size"
     schedule: "@schedule"
     weight_decay: "@weight_decay"
+    optimizer: "@optimizer"
     checkpoint: $f"{@output_dir}/training/checkpoint.pt"
     validator: "@validate#evaluator"
     val_interval: "@val_interval"

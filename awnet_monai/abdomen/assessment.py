@@ -1,0 +1,77 @@
+"""Judging the network's word on each organ: how sure it is, and whether the organ is there at all."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+
+from awnet_monai.abdomen.grid import bounding_box
+from awnet_monai.inference.morphology import largest_pieces
+from awnet_monai.inference.transforms import ModelTransform, confidence_of, found
+from awnet_monai.model.declaration import Declaration
+from awnet_monai.segmentation import Doubt, Findings
+
+__all__ = ["AssessOrgansd"]
+
+_LIVER_ML = 1500
+_MOST_LEEWAY = 1.5
+_NEAR_MM, _RIVAL = 20, 0.3
+_UNFAMILIAR = 0.015  # how far the organs' confidences may fall short of their least, on average
+
+
+class AssessOrgansd(ModelTransform):
+    """Find each organ's ``confidence``, doubt one that has too little, and drop one that is only a guess.
+
+    Args:
+        keys: probabilities, a channel for each structure.
+        model: declares the structures.
+        least: the least confidence of an organ as large as a liver. A small one is mostly edge, and may have less.
+        least_present: an organ with less than the first is absent, and so is a scrap of one with less than the second.
+            That holds only if the model takes a ``second_look``.
+    """
+
+    def __init__(
+        self, keys: KeysCollection, model: Declaration, least: float, least_present: Sequence[float] = (0, 0)
+    ) -> None:
+        super().__init__(keys, model)
+        self.least, self.least_present = least, least_present
+
+    def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
+        measures, doubts, margins, pred = {}, [], [], pred.clone()
+        for at, structure in enumerate(self.model.active):
+            probability, spacing = pred[at].cpu().numpy(), data["view"].grid.spacing
+            mask = largest_pieces(probability > 0.5, structure.pieces)
+            confidence = (
+                _confidence(probability, mask, spacing) if self.model.second_look else confidence_of(probability, mask)
+            )
+            measures[self.model.column(structure, "confidence")] = confidence
+            millilitres = np.count_nonzero(mask) * math.prod(spacing) / 1000
+            is_scrap = bool(structure.size and millilitres < structure.size[0] / 2)
+            if self.model.second_look and confidence < self.least_present[is_scrap]:
+                pred[at] = 0
+                continue
+            leeway = np.clip((_LIVER_ML / max(millilitres, 1)) ** (1 / 6), 1, _MOST_LEEWAY)
+            margin = confidence - (1 - (1 - self.least) * leeway)
+            margins += [margin] * (not is_scrap)
+            if margin < 0:
+                text = f"the network's confidence is low ({confidence:.2f})"
+                doubts.append(Doubt("low_confidence", text, structure.name))
+        # In a mirrored scan both kidneys are found with confidence, and each is given the other's name.
+        if len(margins) > 1 and np.mean(margins) < -_UNFAMILIAR:
+            doubts.append(Doubt("unfamiliar", "the scan is unlike those that it knows; is its orientation right?"))
+        data.update(found(data, Findings(measures, tuple(doubts))))
+        return pred
+
+
+def _confidence(probability: np.ndarray, mask: np.ndarray, spacing: Sequence[float]) -> float:
+    """Stray guesses far from the organ grow with the scan's length, and count only if they rival it."""
+    if mask.any():
+        near = bounding_box(torch.from_numpy(mask), [_NEAR_MM / step for step in spacing])
+        if np.count_nonzero(probability > 0.5) - np.count_nonzero(probability[near] > 0.5) < _RIVAL * mask.sum():
+            return confidence_of(probability[near], mask[near])
+    return confidence_of(probability, mask)
