@@ -21,7 +21,7 @@ __all__ = ["AssessOrgansd"]
 _LIVER_ML = 1500
 _MOST_LEEWAY = 1.5
 _NEAR_MM, _RIVAL = 20, 0.3
-_UNFAMILIAR = 0.015  # how far the organs' confidences may fall short of their least, on average
+_UNFAMILIAR, _UNFAMILIAR_MAIN = 0.015, 0.04  # shortfalls of confidence: the organs' mean, and the main one's
 
 
 class AssessOrgansd(ModelTransform):
@@ -42,7 +42,7 @@ class AssessOrgansd(ModelTransform):
         self.least, self.least_present = least, least_present
 
     def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
-        measures, doubts, margins, pred = {}, [], [], pred.clone()
+        measures, doubts, margins, pred = {}, [], {}, pred.clone()
         for at, structure in enumerate(self.model.active):
             probability, spacing = pred[at].cpu().numpy(), data["view"].grid.spacing
             mask = largest_pieces(probability > 0.5, structure.pieces)
@@ -57,12 +57,13 @@ class AssessOrgansd(ModelTransform):
                 continue
             leeway = np.clip((_LIVER_ML / max(millilitres, 1)) ** (1 / 6), 1, _MOST_LEEWAY)
             margin = confidence - (1 - (1 - self.least) * leeway)
-            margins += [margin] * (not is_scrap)
+            margins |= {} if is_scrap else {structure.name: margin}
             if margin < 0:
                 text = f"the network's confidence is low ({confidence:.2f})"
                 doubts.append(Doubt("low_confidence", text, structure.name))
         # In a mirrored scan both kidneys are found with confidence, and each is given the other's name.
-        if len(margins) > 1 and np.mean(margins) < -_UNFAMILIAR:
+        main = margins.get(self.model.main.name, 0)
+        if len(margins) > 1 and (np.mean([*margins.values()]) < -_UNFAMILIAR or main < -_UNFAMILIAR_MAIN):
             doubts.append(Doubt("unfamiliar", "the scan is unlike those that it knows; is its orientation right?"))
         data.update(found(data, Findings(measures, tuple(doubts))))
         return pred

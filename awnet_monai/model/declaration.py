@@ -188,7 +188,10 @@ class Declaration(_Frozen):
 
     def redeclared(self, structures: Any, **settings: Any) -> Declaration:
         """Other structures, for images that are prepared in the same way."""
-        fitted = self.model_dump(include={"window", "stride", "crf", "second_look"}) | self.preparation.model_dump()
+        fitted = (
+            self.model_dump(include={"window", "stride", "crf", "crf_settings", "second_look"})
+            | self.preparation.model_dump()
+        )
         return declare(self.task, structures, history=self.history, **fitted, **settings)
 
     def narrowed(self, names: str | Sequence[str]) -> Declaration:

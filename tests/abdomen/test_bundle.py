@@ -121,7 +121,28 @@ def test_other_formats_go_out_and_in(tmp_path, clean, format):
 @pytest.mark.slow
 def test_the_shipped_weights_on_the_test_subjects(shared, tmp_path):
     assert awnet("evaluate", "liver", shared / "data/CHAOS/MR", "-o", tmp_path) == (0, "")
-    assert [(row["input"][:2], row["status"]) for row in results(tmp_path)] == [
-        (s, "ok") for s in ("15", "21", "34", "38", "39")
-    ]
-    assert json.loads((tmp_path / "metrics.json").read_text())["mean"]["dice"] >= 0.88
+    assert [row["input"][:2] for row in results(tmp_path)] == ["15", "21", "34", "38", "39"]
+    mean = json.loads((tmp_path / "metrics.json").read_text())["mean"]
+    assert (mean["dice"] > 0.94, mean["right_kidney_dice"] > 0.9, mean["spleen_dice"] > 0.85) == (True,) * 3
+
+
+def test_the_label_free_model_finds_four_organs_of_a_subject_it_never_saw(shared, tmp_path):
+    assert awnet("evaluate", "liver", shared / "data/CHAOS/MR/21", "-o", tmp_path, "--config", "label_free") == (0, "")
+    (row,) = results(tmp_path)
+    assert (float(row["dice"]) > 0.85, row["seen_in_training"]) == (True, "no")
+    assert set(np.unique(read(tmp_path / row["organs"]))) == {0, 1, 2, 3, 4}
+
+
+def test_each_organ_of_a_real_scan_has_a_status_to_trust(segment, shared):
+    volumes = shared / "inputs/failing/volumes"
+    image = nibabel.as_closest_canonical(nibabel.load(volumes / "clean.nii.gz"))
+    scan, clean = image.get_fdata(), segment(volumes / "clean.nii.gz")
+    assert clean.reasons == ()
+    assert segment(volumes / "cut_in_front.nii.gz").reasons == ("liver:cut",)
+    assert {"liver:cut", "spleen:cut"} <= set(segment(volumes / "cut_below.nii.gz").reasons)
+    for axis in (0, 1):
+        mirrored = segment(np.flip(scan, axis), affine=image.affine)
+        assert {mirrored.findings.status(name) for name in mirrored.masks} == {"doubtful"}
+    lowest = np.flatnonzero(segment(scan, affine=image.affine).mask.any((0, 1)))[0]
+    below = segment(scan[..., : lowest - 1], affine=image.affine)
+    assert ("liver:absent" in below.reasons, np.isnan(below.measures["volume_ml"])) == (True, True)

@@ -14,7 +14,7 @@ probability: false
 overlay: false
 report: false
 
-least_confidence: 0.875  # for an organ as large as a liver
+least_confidence: 0.88  # for an organ as large as a liver
 other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
 label_values: null  # what stands for each structure, in labels and masks that have several values
 ignore_values: null
@@ -79,7 +79,7 @@ postprocessing:
       keys: pred
       model: "@model"
       spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]
-      trust: 0.98
+      trust: 0.98  # the weights' own crf_settings win over arguments here
     - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
     - {_target_: awnet_monai.RestoreScand, keys: pred}
     - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}

@@ -67,6 +67,7 @@ plan:
     spacing: [[2.5, 2.5], [2.5, 2.5], [5, 9]]  # least and greatest step in mm: left to right, back to front, foot to head
     body_only: true
     second_look: true
+    crf_settings: {trust: 1, smoothness_weight: 0.5, appearance_weight: 4, appearance_mm: 12, for_ml: 1500}
     window: [192, 160, 48]
     stride: [128, 112, 32]
   when_finetuning:
