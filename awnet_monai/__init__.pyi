@@ -50,7 +50,7 @@ from .retina.explanation import Explanation
 from .retina.field_file import FieldMask
 from .retina.measures import PhotoMeasures
 from .retina.paper_augmentation import RandBrightnessContrastd, RandOpticalDistortiond
-from .retina.postprocessing import AssessTreesd, RestorePhotod
+from .retina.postprocessing import AssessTreesd, ClearRimd, RestorePhotod
 from .retina.preprocessing import LoadPhotod, PreparePhotod
 from .retina.scores import PhotoScorer
 from .segmentation import Segmentation

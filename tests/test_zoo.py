@@ -77,6 +77,7 @@ def test_monai_bundle_load(bundle):
     """MONAI builds the network itself only from JSON configs. With YAML it returns the weights, or fills ``model``."""
     options, image = {"bundle_dir": bundle.parent, "device": "cpu"}, torch.rand(SHAPES[bundle][1])
     blank = monai.bundle.ConfigParser(monai.bundle.ConfigParser.load_config_file(bundle / "configs/train.yaml"))
+    blank["finetune"], blank["bundle_root"] = True, str(bundle)  # for as many outputs as the weights have
     network = monai.bundle.load(bundle.name, model=blank.get_parsed_content("network_def"), **options)
     assert monai.bundle.load(bundle.name, **options).keys() == network.state_dict().keys()
     torch.testing.assert_close(network.eval()(image), eager(bundle, image))

@@ -82,7 +82,8 @@ class ConfidenceOfStructuresd(ModelTransform):
     Args:
         keys: probabilities, a channel for each structure. They are not changed.
         model: declares the structures.
-        least: a structure under this is doubtful.
+        least: a structure under this is doubtful. In a picture that is narrower than 1024 pixels more of it is edge,
+            so it may have a little less.
     """
 
     def __init__(self, keys: KeysCollection, model: Declaration, least: float) -> None:
@@ -90,11 +91,12 @@ class ConfidenceOfStructuresd(ModelTransform):
         self.least = least
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        least = 1 - (1 - self.least) * min(max(1024 / max(pred.shape[1:]), 1), 2) ** 0.25
         for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
             confidence = confidence_of(probability, largest_pieces(probability > 0.5, structure.pieces))
             doubt = Doubt("low_confidence", f"the network's confidence is low ({confidence:.2f})", structure.name)
             measures = {self.model.column(structure, "confidence"): confidence}
-            data.update(found(data, Findings(measures, (doubt,) * (confidence < self.least))))
+            data.update(found(data, Findings(measures, (doubt,) * (confidence < least))))
         return pred
 
 

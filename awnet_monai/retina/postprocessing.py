@@ -15,15 +15,36 @@ from awnet_monai.model.declaration import Declaration
 from awnet_monai.retina.preprocessing import rescale
 from awnet_monai.segmentation import Doubt, Findings
 
-__all__ = ["AssessTreesd", "RestorePhotod"]
+__all__ = ["AssessTreesd", "ClearRimd", "RestorePhotod"]
 
 Data = dict[Any, Any]
 
 _LEAST_SHARPNESS = 0.3
+_LEAST_DARKNESS = 1  # in the spread of local contrast
+_RIM = 1 / 90  # of the field's width
+
+
+class ClearRimd(ModelTransform):
+    """The field's edge looks like a vessel. So in its rim, keep of a tree only what comes from further in.
+
+    The rest is put under the threshold, in the same order.
+    """
+
+    def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
+        inside = data["view"].inside[0].numpy().view(np.uint8)
+        if (width := int(_RIM * max(inside.shape))) < 2:
+            return pred
+        square, cleared = np.ones((2 * width + 1,) * 2, np.uint8), pred.cpu().clone()
+        core = cv2.erode(inside, square, borderValue=0)
+        for structure, probability in zip(self.model.active, cleared.numpy(), strict=True):
+            if structure.shape == "tree":
+                reach = cv2.dilate((probability > structure.threshold / 2).view(np.uint8) & core, square)
+                probability[reach | core == 0] *= structure.threshold / 2
+        return cleared
 
 
 class AssessTreesd(ModelTransform):
-    """Doubt a structure that is declared a tree if it is in pieces or out of focus.
+    """Doubt a structure that is declared a tree if it is in pieces, faint or out of focus.
 
     Args:
         keys: probabilities at working scale, a channel for each structure. They are not changed.
@@ -46,6 +67,8 @@ class AssessTreesd(ModelTransform):
         long = pieces[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) > 0.25 * max(tree.shape)
         if pieces[long, cv2.CC_STAT_AREA].sum() < self.least_connected * np.count_nonzero(tree):
             return "fragmented", "the vessels found do not join up into a tree"
+        if len(image) == 3 and tree.any() and -image[1][tree].mean() < _LEAST_DARKNESS:
+            return "faint", "what it found is hardly darker than its background, unlike vessels"
         if _is_blurred(image, tree):
             return "blurred", "it is out of focus, or highly magnified, so fine vessels will be missing"
         return None

@@ -41,7 +41,7 @@ def test_a_bad_case_gets_its_row_and_stops_nothing(photos, tmp_path):
     assert "3 ok, 0 doubtful, 2 failed, 1 skipped" in done.stderr.splitlines()[-1]
     mask, probability = (read(tmp_path / "out" / rows["1.png"][column]) for column in ("mask", "probability"))
     assert (mask.shape, probability.dtype) == ((300, 280), np.uint16)
-    np.testing.assert_array_equal(mask, 255 * (probability > 32767))
+    np.testing.assert_array_equal(mask, 255 * (probability > 0.4 * 65535))
 
 
 def test_colliding_names_get_files_of_their_own(tmp_path):
@@ -80,12 +80,12 @@ def test_only_what_changed_is_redone(photos, tmp_path):
     save(PHOTO[::-1], photos / "1.png")
     (out / "2_mask.png").unlink()
     assert redone() == "12"
-    assert redone(threshold=0.4) == "012"
+    assert redone(threshold=0.3) == "012"
 
     weights = torch.load(RETINA / "models/model.pt")
     weights["head.bias"][1] += 0.5
     torch.save(weights, tmp_path / "other.pt")
-    assert redone(threshold=0.4, weights=tmp_path / "other.pt") == "012"
+    assert redone(threshold=0.3, weights=tmp_path / "other.pt") == "012"
 
 
 def test_inputs_are_never_overwritten_and_outputs_never_read(photos):

@@ -14,7 +14,8 @@ def both(task, source, folder):
     """The first case's SEG, and the path of its ordinary mask."""
     assert awnet("segment", task, source, "-o", folder / "seg", "--format", "dicom-seg") == (0, "")
     assert awnet("segment", task, source, "-o", folder / "plain") == (0, "")
-    seg, plain = (folder / name / results(folder / name)[0]["mask"] for name in ("seg", "plain"))
+    columns = {"seg": "mask", "plain": "organs" if task == "liver" else "mask"}
+    seg, plain = (folder / name / results(folder / name)[0][column] for name, column in columns.items())
     return highdicom.seg.segread(seg), plain
 
 
@@ -22,7 +23,9 @@ def assert_reads_back(seg, path, source):
     volume, mask = seg.get_volume(combine_segments=True), nibabel.load(path)
     assert mask.get_fdata().sum() > 1000
     assert_same_in_space(volume.array, np.diag([-1, -1, 1, 1]) @ volume.affine, mask.dataobj, mask.affine, atol=0.01)
-    assert seg.get_segment_description(1).segmented_property_type == codes.SCT.Liver
+    kinds = [seg.get_segment_description(number).segmented_property_type for number in (1, 2, 3, 4)]
+    assert (kinds[0], kinds[3]) == (codes.SCT.Liver, codes.SCT.Spleen)
+    assert [kind.meaning for kind in kinds[1:3]] == ["Right kidney", "Left kidney"]
     assert seg.SOPClassUID == pydicom.uid.SegmentationStorage
     assert (seg.StudyInstanceUID, seg.FrameOfReferenceUID) == (source.StudyInstanceUID, source.FrameOfReferenceUID)
 
@@ -62,13 +65,15 @@ def test_a_corrected_seg_is_kept_and_measured(tmp_path):
     assert awnet(*command, "--format", "dicom-seg") == (0, "")
     seg = pydicom.dcmread(path := tmp_path / "out" / results(tmp_path / "out")[0]["mask"])
     frames = seg.pixel_array.copy()
-    frames[:12] = 0
+    groups = seg.PerFrameFunctionalGroupsSequence
+    liver = [at for at, own in enumerate(groups) if own.SegmentIdentificationSequence[0].ReferencedSegmentNumber == 1]
+    frames[liver[:12]] = 0
     seg.PixelData = pydicom.pixels.pack_bits(frames)
     seg.save_as(path)
     assert awnet(*command, "--format", "nifti") == (0, "")
     (row,) = results(tmp_path / "out")
-    assert (row["edited"], float(row["volume_ml"])) == ("true", pytest.approx(frames.sum() * 0.096, rel=1e-4))
-    assert_reads_back(highdicom.seg.segread(path), tmp_path / "out" / row["mask"], seg)
+    assert (row["edited"], float(row["volume_ml"])) == ("true", pytest.approx(frames[liver].sum() * 0.096, rel=1e-4))
+    assert_reads_back(highdicom.seg.segread(path), tmp_path / "out" / row["organs"], seg)
 
 
 def test_a_source_that_is_not_dicom_fails_with_the_reason(tmp_path):

@@ -63,6 +63,7 @@ postprocessing:
   model: "@model"
   transforms:
     - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.ClearRimd, keys: pred, model: "@model"}
     - {_target_: awnet_monai.AssessTreesd, keys: pred, model: "@model", least_connected: 0.5}
     - {_target_: awnet_monai.ConfidenceOfStructuresd, keys: pred, model: "@model", least: "@least_confidence"}
     - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
