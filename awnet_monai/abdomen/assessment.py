@@ -42,7 +42,7 @@ class AssessOrgansd(ModelTransform):
         self.least, self.least_present = least, least_present
 
     def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
-        measures, doubts, margins, pred = {}, [], {}, pred.clone()
+        measures, doubts, margins, pred = {}, [], dict[str, float](), pred.clone()
         for at, structure in enumerate(self.model.active):
             probability, spacing = pred[at].cpu().numpy(), data["view"].grid.spacing
             mask = largest_pieces(probability > 0.5, structure.pieces)

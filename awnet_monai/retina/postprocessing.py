@@ -39,7 +39,7 @@ class ClearRimd(ModelTransform):
         for structure, probability in zip(self.model.active, cleared.numpy(), strict=True):
             if structure.shape == "tree":
                 reach = cv2.dilate((probability > structure.threshold / 2).view(np.uint8) & core, square)
-                probability[reach | core == 0] *= structure.threshold / 2
+                probability[(reach == 0) & (core == 0)] *= structure.threshold / 2
         return cleared
 
 

@@ -121,7 +121,7 @@ def _read_nifti(path: Path, index: int) -> Volume:
         raise NotForThisTask("a colour or complex volume, not a magnitude image")
     place = np.unravel_index(index, image.shape[3:]) if image.ndim > 3 else ()
     try:
-        with nibabel.openers.ImageOpener(path) as file:
+        with nibabel.openers.ImageOpener(str(path)) as file:
             array = np.asarray(type(image).from_stream(file.fobj).dataobj[(..., *map(int, place))], np.float32)
             while path.suffix.lower() == ".gz" and file.read(2**24):  # its checksum is only compared at its end
                 pass
