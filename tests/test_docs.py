@@ -38,7 +38,8 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
             elif words[0] != "awnet":
                 run(*words)
             else:
-                assert awnet(*words[1:], **(SHORT[words[2]] if words[1] == "train" else {})) == (0, "")
+                short = {"epochs": 1, "epoch_length": 1} if "--finetune" in words else SHORT.get(words[2])
+                assert awnet(*words[1:], **(short if words[1] == "train" else {})) == (0, "")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -31,7 +31,7 @@ def server(folder, toy, archive):
 
 def ours(task, source, out, *arguments):
     assert awnet("segment", task, source, "-o", out, *arguments) == (0, "")
-    return out / results(out)[0]["mask"]
+    return out / results(out)[0]["organs" if task == "liver" else "mask"]
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg"])

@@ -106,13 +106,13 @@ def read_declaration(
         weights: the model file.
         task: what it must be for.
         structures: the names of those to compute.
-        foreign: the masks come from elsewhere, so ``structures`` may declare ones that the model lacks.
+        foreign: the masks come from elsewhere, so ``structures`` may declare others, or another main one.
         settings: as for :meth:`Declaration.revised`.
     """
     saved = read_model(weights, task)
     model = saved.declaration
     names = None if structures in (AUTO, None) else listed(structures)
-    if foreign and names and any(name not in model.names for name in names):
+    if foreign and names and (model.main.name not in names or any(name not in model.names for name in names)):
         return model.redeclared(names).revised(**settings)
     model = model.revised(**settings)
     if model.out_channels > (count := saved.arguments["out_channels"]):

@@ -18,7 +18,7 @@ from awnet_monai.bundle.location import find_bundle
 from awnet_monai.io.images.volume_files import Volume
 from awnet_monai.model.weights import read_model
 from scripts.phantom import phantom
-from tests.helpers import awnet, dice, read, results, run
+from tests.helpers import ENV, awnet, dice, read, results, run
 from tests.samples import TINY_LIVER, save, save_series, scan_set, slices, toy_scan
 
 LEARNS = {"epoch_length": 50, "learning_rate": 0.04, "widths": [8, 8], "spacing": [[8, 8], [8, 8], [10, 10]]}
@@ -69,7 +69,7 @@ def test_a_tiny_run_finds_the_liver_with_no_label_to_learn_from(data, features, 
     settings = {"cluster_count": 24, "cluster_widths": [16, 16], "cluster_spacing": LEARNS["spacing"], **LEARNS}
     settings |= {"features": features, "least_match": 0.6, "cluster_learning_rate": 0.04, "epoch_length": 80}
     assert train(data, tmp_path / "b", **settings) == (0, "")
-    told = re.findall(r"Dice of (.*) with the reference's label: liver 0\.[6-9]", capsys.readouterr().err)
+    told = re.findall(r"Dice of (.*) with the reference's label: liver (?:0\.[6-9]|1)", capsys.readouterr().err)
     assert told == ["the named clusters", "the refined clusters", "the draft's masks"]
     assert score(tmp_path / "b") > 0.85
     assert "0 with their own labels, and 3 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
@@ -90,10 +90,11 @@ def test_one_label_is_carried_to_the_other_scans(data, features, tmp_path):
 
 
 @pytest.mark.slow
-def test_offline_the_error_says_how_to_go_on(data, tmp_path, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "nothing"))
-    message = run("awnet", "train", "liver", data, "-o", tmp_path / "b", status=1).stderr.splitlines()[-1]
+def test_offline_the_error_says_how_to_go_on(data, tmp_path):
+    env = {**ENV, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "nothing")}
+    message = run(
+        "awnet", "train", "liver", data, "-o", tmp_path / "b", "--epochs", 1, status=1, env=env
+    ).stderr.splitlines()[-1]
     assert "hf download facebook/dinov2-small" in message
     assert "set features to null" in message
 
@@ -113,12 +114,10 @@ def test_fine_tuning_keeps_a_known_organ_on_its_channel(tmp_path):
 
 
 def test_no_label_is_read_but_the_references(data, tmp_path):
-    assert train(data, tmp_path / "all") == (0, "")
     for number in (1, 2):
-        (data / f"labels/{number}.nii.gz").unlink()
-    assert train(data, tmp_path / "one") == (0, "")
-    first, second = (torch.load(tmp_path / name / "models/model.pt") for name in ("all", "one"))
-    assert all(torch.equal(first[name], second[name]) for name in first)
+        (data / f"labels/{number}.nii.gz").write_text("reading this would stop the training")
+    assert train(data, tmp_path / "b") == (0, "")
+    assert train(data, tmp_path / "c", "--config", "few_labels")[0] == 1
 
 
 def test_with_no_label_the_user_names_the_clusters(data, tmp_path, capsys):

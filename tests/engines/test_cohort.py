@@ -41,7 +41,7 @@ def test_a_bad_case_gets_its_row_and_stops_nothing(photos, tmp_path):
     assert "3 ok, 0 doubtful, 2 failed, 1 skipped" in done.stderr.splitlines()[-1]
     mask, probability = (read(tmp_path / "out" / rows["1.png"][column]) for column in ("mask", "probability"))
     assert (mask.shape, probability.dtype) == ((300, 280), np.uint16)
-    np.testing.assert_array_equal(mask, 255 * (probability > 0.4 * 65535))
+    assert probability[mask == 0].max() <= round(0.4 * 65535) <= probability[mask == 255].min()
 
 
 def test_colliding_names_get_files_of_their_own(tmp_path):
