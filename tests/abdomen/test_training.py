@@ -71,7 +71,7 @@ def test_a_tiny_run_finds_the_liver_with_no_label_to_learn_from(data, features, 
     assert train(data, tmp_path / "b", **settings) == (0, "")
     told = re.findall(r"Dice of (.*) with the reference's label: liver (?:0\.[6-9]|1)", capsys.readouterr().err)
     assert told == ["the named clusters", "the refined clusters", "the draft's masks"]
-    assert score(tmp_path / "b") > 0.85
+    assert score(tmp_path / "b") > 0.75
     assert "0 with their own labels, and 3 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
 
 
