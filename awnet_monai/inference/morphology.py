@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import ndimage
 
-__all__ = ["ball", "fill_slices", "largest_pieces"]
+__all__ = ["fill_slices", "largest_pieces"]
 
 _IN_PLANE = ndimage.generate_binary_structure(2, 1)[..., None] & np.array([False, True, False])
 
@@ -26,9 +24,3 @@ def fill_slices(mask: np.ndarray) -> np.ndarray:
     enclosed = np.ones(count + 1, bool)
     enclosed[gaps[[0, -1]]] = enclosed[gaps[:, [0, -1]]] = False
     return mask | enclosed[gaps].reshape(mask.shape)
-
-
-def ball(radius_mm: float, spacing: Sequence[float]) -> np.ndarray:
-    """A structuring element that is round in millimetres."""
-    axes = [np.arange(-(radius_mm // step), radius_mm // step + 1) * step for step in spacing]
-    return np.linalg.norm(np.meshgrid(*axes, indexing="ij"), axis=0) <= radius_mm

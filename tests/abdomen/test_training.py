@@ -67,11 +67,11 @@ def score(bundle):
 @pytest.mark.slow
 def test_a_tiny_run_finds_the_liver_with_no_label_to_learn_from(data, features, tmp_path, capsys):
     settings = {"cluster_count": 24, "cluster_widths": [16, 16], "cluster_spacing": LEARNS["spacing"], **LEARNS}
-    settings |= {"features": features, "least_match": 0.6, "cluster_learning_rate": 0.04, "epoch_length": 80}
+    settings |= {"features": features, "least_match": 0.6, "cluster_learning_rate": 0.04, "epoch_length": 130}
     assert train(data, tmp_path / "b", **settings) == (0, "")
     told = re.findall(r"Dice of (.*) with the reference's label: liver (?:0\.[6-9]|1)", capsys.readouterr().err)
     assert told == ["the named clusters", "the refined clusters", "the draft's masks"]
-    assert score(tmp_path / "b") > 0.75
+    assert score(tmp_path / "b") > 0.85
     assert "0 with their own labels, and 3 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
 
 
@@ -105,6 +105,11 @@ def test_fine_tuning_needs_no_label(data, tmp_path):
     saved = read_model(tmp_path / "b/models/model.pt", "liver").declaration
     assert (len(saved.names), "0 with their own labels, and 3 model-labelled" in saved.history.steps[-1]) == (4, True)
     assert score(tmp_path / "b") > 0.85
+
+
+def test_the_organs_overlay_declares_the_shipped_four(tmp_path):
+    model = open_config(find_bundle("liver"), "train", ["organs"], {"output_dir": tmp_path}).get_parsed_content("model")
+    assert model.names == ["liver", "right_kidney", "left_kidney", "spleen"]
 
 
 def test_fine_tuning_keeps_a_known_organ_on_its_channel(tmp_path):
@@ -180,6 +185,18 @@ def test_each_overlay_trains_on_its_own_scans_and_their_companions(chaos, tmp_pa
     )
     seen = [read_model(tmp_path / f"models/{name}.pt", "liver").declaration.history for name in ("clusters", "model")]
     assert [len(history.trained) for history in seen] == [clustered, trained]
+
+
+def test_the_supervised_overlay_reads_every_label_in_every_sequence(chaos, tmp_path):
+    assert awnet("train", "liver", chaos, "-o", tmp_path, "--config", "supervised", **TINY_LIVER) == (0, "")
+    assert "6 images (CHAOS): 6 with their own labels." in (tmp_path / "docs/README.md").read_text()
+
+
+def test_with_clusters_only_the_named_wnet_is_the_model(data, tmp_path):
+    assert train(data, tmp_path / "b", "--config", "clusters_only") == (0, "")
+    model, clusters = (read_model(tmp_path / f"b/models/{name}.pt", "liver") for name in ("model", "clusters"))
+    torch.testing.assert_close(model.state, clusters.state)
+    assert (model.declaration, model.arguments["reconstruction"]) == (clusters.declaration, True)
 
 
 @pytest.mark.parametrize("setting", [{"structures": "spleen"}, {"label_values": 252}])
