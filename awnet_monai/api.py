@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 
 from awnet_monai.bundle.checks import build
 from awnet_monai.bundle.configs import open_config
@@ -14,14 +16,22 @@ from awnet_monai.bundle.location import find_bundle
 from awnet_monai.engines.cohort.analysis import Analysis
 from awnet_monai.errors import UsageError, naming
 from awnet_monai.io.cases.case import ALL, Case
+from awnet_monai.io.images.pictures import shown
 from awnet_monai.io.images.volumes import volume_from_array
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Segmentation
 
 __all__ = ["Measurer", "Segmenter", "measure", "segment"]
 
-Image = str | Path | np.ndarray
+Image = str | Path | np.ndarray | PIL.Image.Image
 Masks = Image | Mapping[str, Image]
+
+
+def _plain(image: Any) -> Any:
+    """A path, or else an array: from one of Pillow's images as it would be from its file, or from a tensor."""
+    if isinstance(image, PIL.Image.Image):
+        return shown(image.copy())
+    return image if image is None or isinstance(image, str | os.PathLike) else np.asarray(image)
 
 
 class _Opened:
@@ -38,6 +48,7 @@ class _Opened:
     def _run(
         self, image: Image, affine: np.ndarray | None, fov: Image | None, masks: Mapping[str, Image]
     ) -> Segmentation:
+        image, fov, masks = _plain(image), _plain(fov), {name: _plain(mask) for name, mask in masks.items()}
         is_array, is_photo = isinstance(image, np.ndarray), self.model.task == "retina"
         if (affine is not None) != (is_array and not is_photo):
             raise UsageError("a volume given as an array needs its affine, and nothing else takes one")
@@ -63,7 +74,8 @@ class Segmenter(_Opened):
         """Segment ``image``.
 
         Args:
-            image: a file, a folder with one DICOM series, an RGB or grey photo as an array, or a volume's array.
+            image: a file, a folder with one DICOM series, an RGB or grey photo as an array or a Pillow image,
+                or a volume's array.
             affine: a volume array's, from its indices to RAS millimetres, as nibabel gives it.
             fov: a photo's field of view, as a file or an array, in place of the one that is found.
         """

@@ -26,12 +26,14 @@ class Task(str, Enum):
     liver = "liver"
 
 
-Input = Annotated[Path, Argument(metavar="INPUT", help="A file, a folder to search at every depth, or a data list.")]
-Data = Annotated[Path, Argument(metavar="DATA", help="A data set's folder, or a data list.")]
+Input = Annotated[
+    Path, Argument(metavar="INPUT", help="A file, a folder to search at every depth, a manifest or a data list.")
+]
+Data = Annotated[Path, Argument(metavar="DATA", help="A data set's folder, a manifest or a data list.")]
 Output = Annotated[Path, Option("--output", "-o", metavar="DIR", help="Where to write.")]
 Bundle = Annotated[Path | None, Option(metavar="DIR", help="A bundle to use in place of the shipped one.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (the default), cpu, cuda or cuda:N.")]
-Report = Annotated[bool, Option("--report", help="Write report.html, to check the masks by eye.")]
+Report = Annotated[bool, Option("--report", help="Write report.html, to review the masks.")]
 Overlay = Annotated[bool, Option("--overlay", help="Write a picture of each mask over its image.")]
 Fov = Annotated[Path | None, Option(help="Retina: a field-of-view mask, or a folder of them.")]
 Configs = Annotated[
@@ -129,6 +131,17 @@ def evaluate(
     """Segment a labelled data set, and score the masks."""
     options = {"split": split, "report": report, "device": device}
     _run(task, bundle, "evaluate", configs, settings, dataset_dir=data, output_dir=output, **options)
+
+
+@app.command()
+def review(
+    folder: Annotated[Path, Argument(metavar="OUT", help="The output folder that the report is in.")],
+    files: Annotated[list[Path] | None, Argument(help="What it saved. By default, from OUT or your Downloads.")] = None,
+) -> None:
+    """Put the decisions that a report has saved into results.csv."""
+    from awnet_monai.io.study.study import record_decisions
+
+    print(record_decisions(folder, files))
 
 
 @app.command()

@@ -12,6 +12,7 @@ __all__ = [
     "AwnetError",
     "InputError",
     "NotForThisTask",
+    "Stray",
     "UsageError",
     "cause_of",
     "describe",
@@ -39,6 +40,10 @@ class InputError(AwnetError):
 
 class NotForThisTask(InputError):
     """A file is sound, but is not an image for this task. Its case is ``skipped``."""
+
+
+class Stray(NotForThisTask):
+    """A file that nobody would take for such an image, or a label. These are counted, and get no rows."""
 
 
 def cause_of(error: BaseException) -> BaseException:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Doubt(NamedTuple):
 class Findings:
     """What is known about a case: ``measures`` by column, and ``doubts``. They add up."""
 
-    measures: Mapping[str, float] = field(default_factory=dict)
+    measures: Mapping[str, Any] = field(default_factory=dict)
     doubts: tuple[Doubt, ...] = ()
 
     def __add__(self, other: Findings) -> Findings:
@@ -65,7 +65,7 @@ class Segmentation:
         return self.probabilities.get(next(iter(self.masks)))
 
     @property
-    def measures(self) -> dict[str, float]:
+    def measures(self) -> dict[str, Any]:
         """The columns that results.csv would have."""
         return dict(self.findings.measures)
 

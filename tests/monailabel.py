@@ -1,6 +1,8 @@
 """MONAI Label's real server on loopback, with its stock app, in an environment of its own."""
 
 import contextlib
+import email
+import json
 import os
 import shutil
 import signal
@@ -8,6 +10,7 @@ import subprocess
 import time
 
 import httpx
+import SimpleITK
 
 from tests.helpers import LIVER, RETINA, ROOT, awnet, free_port, run
 
@@ -53,3 +56,18 @@ def infer(server, bundle, source, target):
         request = {"params": {"output": "image"}, "files": {"file": (source.name, source.read_bytes())}}
     target.write_bytes(server.post(f"/infer/{bundle.name}", **request).raise_for_status().content)
     return target
+
+
+def infer_as_slicer(server, bundle, source, folder):
+    """Its client sends the first of each option that is offered, and asks for NRRD. Returns the image and the JSON."""
+    offered = server.get("/info/").json()["models"][bundle.name]["config"]
+    params = {name: value[0] if isinstance(value, list) else value for name, value in offered.items()}
+    params |= {"result_extension": ".nrrd", "result_dtype": "uint8", "client_id": "user-xyz"}
+    form = {"data": {"params": json.dumps(params)}, "files": {"file": (source.name, source.read_bytes())}}
+    response = server.post(f"/infer/{bundle.name}", **form).raise_for_status()
+    message = email.message_from_bytes(
+        f"Content-Type: {response.headers['content-type']}\n\n".encode() + response.content
+    )
+    told, image = (part.get_payload(decode=True) for part in message.get_payload())
+    (folder / "answer.nrrd").write_bytes(image)
+    return SimpleITK.ReadImage(folder / "answer.nrrd"), json.loads(told)

@@ -44,7 +44,7 @@ def here(tmp_path, monkeypatch):
         ("segment retina a.png -o out --set inferer#flipz=1", 2, "unexpected keyword argument 'flipz'"),
         ("segment retina a.png -o out --set infrer#flips=1", 2, "no setting 'infrer#flips'"),
         ("segment retina a.png -o out --set stride=2000", 2, "stride must be between 1 and the window's size 1088"),
-        ("segment retina a.png -o out --set structures=spleen", 2, "among this model's (vessels), not 'spleen'"),
+        ("segment retina a.png -o out --set structures=spleen", 2, "disc, fovea, artery, vein), not 'spleen'"),
         ("segment retina a.png -o out --set pixel_um=0.006", 2, "pixel_um must be in micrometres"),
         ("segment retina a.png -o a.png", 2, "a.png is a file"),
         ("segment liver a.png -o out --set clusters=6", 2, "clusters must be numbers from 1 to 5"),

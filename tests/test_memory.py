@@ -42,3 +42,10 @@ def test_512_by_512_by_400_voxels(tmp_path):
     nibabel.save(nibabel.Nifti1Image(large, np.diag([*(EXTENT_MM / large.shape), 1])), tmp_path / "a.nii")
     (row,) = segment_within_4_gb("liver", tmp_path / "a.nii", tmp_path / "out")
     assert dice(read(tmp_path / "out" / row["mask"])[2::4, 2::4, 4::8], liver) > 0.85
+
+
+def test_what_would_be_huge_at_working_scale_is_refused(tmp_path):
+    coarse = np.random.default_rng(0).random((190, 190, 40), np.float32)
+    nibabel.save(nibabel.Nifti1Image(coarse, np.diag([12, 12, 48, 1])), tmp_path / "a.nii")
+    (row,) = segment_within_4_gb("liver", tmp_path / "a.nii", tmp_path / "scans", status=1)
+    assert "check its units" in row["message"]

@@ -25,7 +25,10 @@ def test_overlapping_structures_are_learnt_from_partial_labels(toy):
         result.masks["disc"].sum() / result.mask.sum()
     )
     alone = Segmenter("retina", toy, structures="disc")(PHOTO)
-    assert list(alone.measures) == ["disc_confidence", "disc_density", "fov_diameter_px"]
+    assert {"disc_confidence", "disc_density", "confidence", "vessel_density"} & alone.measures.keys() == {
+        "disc_confidence",
+        "disc_density",
+    }
     np.testing.assert_array_equal(alone.mask, result.masks["disc"])
 
 
@@ -47,7 +50,8 @@ def test_each_has_its_file_its_columns_its_colour_and_its_scores(toy, tmp_path):
     assert json.loads((tmp_path / "metrics.json").read_text())["pooled"]["blue_spot_f1"] > 0.8
     assert (read(tmp_path / row["overlay"]) @ [-1, -1, 1] > 60).sum() > 0.4 * spots.sum()
     page = (tmp_path / "report.html").read_text()
-    assert ("<h1>Vessels, disc and blue spot</h1>" in page, 'rgb(0 0 255)">blue spot' in page) == (True, True)
+    assert "<h1>Vessels, disc and blue spot</h1>" in page
+    assert '"blue spot": [0, 0, 255]' in (tmp_path / row["view"]).read_text()
 
 
 def test_each_is_a_segment_with_its_own_code(toy, tmp_path):
@@ -90,8 +94,8 @@ def test_foreign_masks_beside_their_scans_under_monai_bundle_run(tmp_path):
     awnet("copy", "liver", tmp_path)
     words = ["--dataset_dir", tmp_path / "in", "--masks", tmp_path / "in", "--output_dir", tmp_path / "out"]
     monai_run(tmp_path / "liver_mri_segmentation", "measure", *words, "--structures", "spleen", "--label_values", "2")
-    row, mask = results(tmp_path / "out")
-    assert (float(row["spleen_ml"]), mask["status"]) == (pytest.approx((labels == 2).sum() * 0.36), "skipped")
+    (row,) = results(tmp_path / "out")
+    assert float(row["spleen_ml"]) == pytest.approx((labels == 2).sum() * 0.36)
 
 
 def test_measuring_from_python_needs_no_network(monkeypatch):
@@ -99,7 +103,8 @@ def test_measuring_from_python_needs_no_network(monkeypatch):
     scan, labels, affine = toy_scan(0)
     result = Measurer("liver", structures=ORGANS)(scan, labels, affine=affine)
     expected = {name: (labels == n).sum() * 0.36 for n, name in enumerate(("volume_ml", "spleen_ml", "cyst_ml"), 1)}
-    assert (result.measures, result.doubts, result.probability) == (pytest.approx(expected), (), None)
+    assert {name: result.measures[name] for name in expected} == pytest.approx(expected)
+    assert (result.doubts, result.probability) == ((), None)
 
 
 def test_three_organs_and_their_corrected_map(tmp_path):
@@ -151,7 +156,11 @@ def test_stock_transforms_have_their_usual_effect(tmp_path, task):
 
     def mask(name, text):
         (tmp_path / "stock.yaml").write_text(text)
-        assert awnet("segment", task, source, "-o", tmp_path / name, "--config", tmp_path / "stock.yaml") == (0, "")
+        only = {"structures": "vessels"} if task == "retina" else {}
+        assert awnet("segment", task, source, "-o", tmp_path / name, "--config", tmp_path / "stock.yaml", **only) == (
+            0,
+            "",
+        )
         (row,) = results(tmp_path / name)
         return read(tmp_path / name / row["mask"]) > 0, float(row.get("volume_ml") or row["vessel_density"])
 

@@ -12,8 +12,8 @@ import torch
 
 import awnet_monai
 from awnet_monai.bundle.description import metadata_of
-from awnet_monai.bundle.location import Bundle
-from awnet_monai.model.weights import read_model
+from awnet_monai.bundle.location import Bundle, companions_of
+from awnet_monai.model.weights import read_model, with_companions
 from tests.helpers import LIVER, RETINA
 
 pytestmark = pytest.mark.parametrize("bundle", [RETINA, LIVER], ids=["retina", "liver"])
@@ -47,7 +47,10 @@ def test_its_files(bundle):
 def test_its_metadata_is_that_of_its_weights(bundle):
     saved = read_model(bundle / "models/model.pt", Bundle.at(bundle).task)
     text = (bundle / "configs/metadata.json").read_text()
-    assert metadata_of(saved.declaration, saved.arguments, json.loads(text)) == text
+    assert (
+        metadata_of(with_companions(saved.declaration, companions_of(bundle)), saved.arguments, json.loads(text))
+        == text
+    )
 
 
 def test_its_configs_declare_and_do_not_decide(bundle):

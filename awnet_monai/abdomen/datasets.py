@@ -13,6 +13,7 @@ from awnet_monai.errors import InputError, NotForThisTask, UsageError
 from awnet_monai.io.cases.case import ALL, Case
 from awnet_monai.io.cases.datalist import refuse_repeats
 from awnet_monai.io.cases.finding import find_volumes
+from awnet_monai.io.cases.manifest import Missing
 from awnet_monai.io.cases.splits import choose_split, require_labels
 from awnet_monai.io.files import existing, stem
 from awnet_monai.io.labels.pairing import LabelFolder
@@ -58,7 +59,9 @@ def labelled_scans(
     dataset_dir: Sources, split: str, sequence: Contrasts = "InPhase", structures: Sequence[str] = ("liver",)
 ) -> list[Case]:
     """A split's cases, each with its labels. ``sequence`` chooses among CHAOS's InPhase, OutPhase and T2SPIR."""
-    return require_labels(_sound(choose_split(_scans(dataset_dir, sequence, structures), split)))
+    cases = choose_split(_scans(dataset_dir, sequence, structures), split)
+    _sound([case for case in cases if not isinstance(case.fault, Missing)])  # those get their rows
+    return require_labels(cases)
 
 
 def reference_scan(

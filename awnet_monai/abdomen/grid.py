@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from nibabel import affines, orientations
 
-from awnet_monai.inference.separable import resize
+from awnet_monai.inference.restoring import Box
+from awnet_monai.inference.separable import resize, resize_part
 
-__all__ = ["Box", "Grid", "ScanView", "bounding_box"]
-
-Box = tuple[slice, ...]
+__all__ = ["Grid", "ScanView", "bounding_box"]
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,11 @@ class Grid:
         small = resize(stored, [self.size[self.axes.index(axis)] for axis in order])
         return small.permute([order.index(axis) for axis in self.axes]).flip(self.flipped).contiguous()
 
-    def to_native(self, volume: torch.Tensor) -> torch.Tensor:
-        """Resample ``(channels, X, Y, Z)`` on this grid to the scan's."""
-        turned = volume.flip(self.flipped).permute(0, *(1 + np.argsort(self.axes)[::-1]).tolist())
-        return resize(turned.contiguous(), self.native_size[::-1]).cpu().permute(0, 3, 2, 1)
+    def to_native(self, volume: torch.Tensor) -> tuple[Box, np.ndarray]:
+        """Resample ``(X, Y, Z)`` on this grid to the scan's. Returns the box that is not 0, and its content."""
+        turned = volume.flip(self.flipped).permute(np.argsort(self.axes)[::-1].tolist())
+        box, part = resize_part(turned.contiguous(), self.native_size[::-1])
+        return box[::-1], part.cpu().numpy().T
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,13 @@ class ScanView:
         whole[(slice(None), *self.box)] = tensor
         return whole
 
-    def restored(self, tensor: torch.Tensor) -> torch.Tensor:
-        """From channels on the box to the scan's own grid."""
-        return self.grid.to_native(self.uncropped(tensor))
+    def blank(self, count: int, dtype: type) -> np.ndarray:
+        """So many channels of zeros on the scan's grid, laid out as its files are."""
+        return np.zeros((count, *self.native.shape[::-1]), dtype).transpose(0, 3, 2, 1)
+
+    def restored_part(self, channel: torch.Tensor) -> tuple[Box, np.ndarray]:
+        """From ``(X, Y, Z)`` on the box to the part of the scan's own grid where it is not 0."""
+        return self.grid.to_native(self.uncropped(channel[None])[0])
 
 
 def bounding_box(mask: torch.Tensor, margin: Sequence[float] = (0, 0, 0)) -> Box:

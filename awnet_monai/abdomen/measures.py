@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from math import nan
+from typing import Any
 
 import numpy as np
 from nibabel.affines import voxel_sizes
 from scipy import ndimage
 
+from awnet_monai.io.dicom.stacks import Stack
 from awnet_monai.io.images.subjects import Scan
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Doubt, Findings
@@ -20,7 +22,7 @@ _CUT = 0.25  # of its largest section. An egg that ends in so large a one has lo
 
 
 class OrganMeasures:
-    """Each structure's volume in millilitres. One that is absent has none.
+    """Each structure's volume in millilitres, and what kind of scan it is. One that is absent has no volume.
 
     One that is absent, is outside its declared size, or is cut off, is doubtful.
     """
@@ -42,7 +44,20 @@ class OrganMeasures:
                 doubts.append(Doubt("size", text, name))
             if any((area[end] > _CUT * area.max()).any() for area, end in zip(areas, ends, strict=True)):
                 doubts.append(Doubt("cut", "the scan ends in the middle of the organ", name))
-        return Findings(measures, tuple(doubts))
+        return Findings(measures | _described(scan), tuple(doubts))
+
+
+def _described(scan: Scan) -> dict[str, Any]:
+    """Its grid, along its own axes, and for DICOM its scanner."""
+    sizes = {f"size_{axis}": size for axis, size in zip("xyz", scan.shape, strict=True)}
+    steps = {f"spacing_{axis}_mm": float(mm) for axis, mm in zip("xyz", voxel_sizes(scan.affine), strict=True)}
+    if not isinstance(scan.source, Stack):
+        return sizes | steps
+    first = scan.source.frames[0]
+    tesla = first.tesla or nan
+    return (
+        sizes | steps | {"scanner": first.scanner, "field_strength_t": tesla / 10_000 if tesla > 100 else tesla}
+    )  # or gauss
 
 
 def _sections(mask: np.ndarray) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
@@ -17,7 +18,7 @@ from awnet_monai.inference.separable import resize
 from awnet_monai.inference.transforms import plain
 from awnet_monai.model.declaration import Declaration
 
-__all__ = ["ClusterCRFd", "ClusterMapd", "DenseCRFd", "RestoreScand"]
+__all__ = ["ClusterCRFd", "ClusterMapd", "DenseCRFd"]
 
 Data = dict[Any, Any]
 
@@ -84,25 +85,19 @@ class ClusterCRFd(MapTransform):
         return {**data, key: self.crf(pred, image, view.grid.spacing), "view": view}
 
 
-class RestoreScand(MapTransform):
-    """Undo ``PrepareScand``: bring each channel of ``keys`` to the scan's own grid."""
-
-    def __call__(self, data: Data) -> Data:
-        return data | {key: data["view"].restored(plain(data[key]).float()) for key in self.keys}
-
-
 class ClusterMapd(MapTransform):
     """Make one channel on the scan's own grid: each voxel's likeliest cluster from 1 up, and 0 outside the body."""
 
     def __call__(self, data: Data) -> Data:
         (key,), view = self.keys, data["view"]
-        is_body = view.restored(view.inside) > 0.5
-        best, clusters = torch.zeros_like(is_body, dtype=torch.float32), torch.zeros_like(is_body, dtype=torch.uint8)
-        for number, cluster in enumerate(plain(data[key]).split(1), 1):
-            probability = view.restored(cluster)
-            clusters.masked_fill_(probability > best, number)
-            torch.maximum(best, probability, out=best)
-        return {**data, key: clusters * is_body}
+        (best,), (clusters,) = view.blank(1, np.float32), view.blank(1, np.uint8)
+        box, body = view.restored_part(view.inside[0])
+        best[...], best[box] = np.inf, np.where(body > 0.5, 0, np.inf)
+        for number, cluster in enumerate(plain(data[key]), 1):
+            box, probability = view.restored_part(cluster)
+            clusters[box][probability > best[box]] = number
+            np.maximum(best[box], probability, out=best[box])
+        return {**data, key: torch.from_numpy(clusters)[None]}
 
 
 def _regridded(data: Data, key: Any, spacing: Any) -> tuple[ScanView, torch.Tensor, torch.Tensor]:

@@ -16,7 +16,7 @@ from scipy import ndimage
 
 from awnet_monai.abdomen.grid import Grid, ScanView, bounding_box
 from awnet_monai.engines.training.labels import resample_label
-from awnet_monai.errors import InputError, NotForThisTask
+from awnet_monai.errors import InputError, Stray
 from awnet_monai.inference.morphology import fill_slices, largest_pieces
 from awnet_monai.inference.transforms import found
 from awnet_monai.io.dicom.stacks import Stack
@@ -30,6 +30,20 @@ __all__ = ["LoadScand", "PrepareScand"]
 Data = dict[Any, Any]
 
 _WILD = 4  # times the ordinary range of values
+_ABDOMINAL = (
+    "ABD",
+    "LIVER",
+    "KIDNEY",
+    "RENAL",
+    "SPLEEN",
+    "PANCREAS",
+    "GALL",
+    "BIL",
+    "STOMACH",
+    "BOWEL",
+    "BODY",
+    "TRUNK",
+)
 _MAX_EXTENT_MM, _MAX_LITRES = 2500, 750
 
 
@@ -38,7 +52,8 @@ class LoadScand(MapTransform):
 
     Args:
         keys: the one key of its path, its DICOM stack or its volume.
-        other_body_parts: DICOM's names for parts of the body that this bundle refuses.
+        other_body_parts: DICOM's names for parts of the body that this bundle refuses. Any other but the abdomen
+            and its organs is doubtful.
     """
 
     def __init__(self, keys: KeysCollection = "image", other_body_parts: Sequence[str] = ()) -> None:
@@ -48,12 +63,15 @@ class LoadScand(MapTransform):
     def __call__(self, data: Data) -> Data:
         (key,) = self.keys
         source = one_volume(data[key]) if isinstance(data[key], str | Path) else data[key]
-        if isinstance(source, Stack) and source.frames[0].body_part in self.other_body_parts:
-            raise InputError(f"its header says that it shows the {source.frames[0].body_part.lower()}")
+        if (part := source.frames[0].body_part if isinstance(source, Stack) else "") in self.other_body_parts:
+            raise InputError(f"its header says that it shows the {part.lower()}")
         volume = read_volume(source)
         volume = replace(volume, array=_mend(volume.array))
+        doubts = [Doubt("header", text) for text in volume.doubts]
+        if part and not any(word in part for word in _ABDOMINAL):
+            doubts.append(Doubt("body_part", "its header names another part of the body than the abdomen"))
         data = {**data, key: volume.array[None], "subject": Scan(source, volume)}
-        return found(data, Findings(doubts=tuple(Doubt("header", text) for text in volume.doubts)))
+        return found(data, Findings(doubts=tuple(doubts)))
 
 
 class PrepareScand(MapTransform):
@@ -120,7 +138,7 @@ def _mend(array: np.ndarray) -> np.ndarray:
     if len(levels := np.unique(sample)) < 2:
         raise InputError("the volume is blank")
     if len(levels) <= 16 and (levels == levels.round()).all():
-        raise NotForThisTask("a label map, not a scan")
+        raise Stray("a label map, not a scan")
     if min(np.mean(np.abs(sample + 1000) < 60), np.mean(np.abs(sample) < 150)) > 0.08:
         raise InputError("its values are Hounsfield units: this is CT, not MRI")
     array, sample = _without_fill(array, sample)

@@ -14,7 +14,6 @@ import torch
 from monai.transforms import Compose
 from torch import nn
 
-from awnet_monai.abdomen.postprocessing import RestoreScand
 from awnet_monai.abdomen.preprocessing import PrepareScand
 from awnet_monai.engines import processes
 from awnet_monai.engines.cohort.pipeline import Data
@@ -23,7 +22,8 @@ from awnet_monai.engines.training.samples import SampleSet
 from awnet_monai.engines.training.stages import Progress
 from awnet_monai.errors import InputError, naming
 from awnet_monai.inference.overlap import OverlapInferer
-from awnet_monai.inference.transforms import ThresholdStructuresd, TidyStructuresd
+from awnet_monai.inference.restoring import RestoreMasksd
+from awnet_monai.inference.transforms import TidyStructuresd
 from awnet_monai.io.cases.case import Case
 from awnet_monai.io.labels.reader import LabelReader
 from awnet_monai.model.declaration import Declaration
@@ -39,7 +39,7 @@ Masker = Callable[[Case], Data]  # its ``pred`` is a mask for each structure, on
 def finish(steps: Steps, model: Declaration) -> Compose:
     """``steps`` on the structures' probabilities, and then on to tidy masks on the scan's own grid."""
     tidy = TidyStructuresd("pred", model.revised(tidy=True))
-    return Compose([*steps, tidy, RestoreScand("pred"), ThresholdStructuresd("pred", model)])
+    return Compose([*steps, tidy, RestoreMasksd("pred", model)])
 
 
 class Teaching:

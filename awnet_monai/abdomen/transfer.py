@@ -8,7 +8,7 @@ import numpy as np
 from nibabel.affines import apply_affine, voxel_sizes
 from scipy import ndimage, optimize
 
-from awnet_monai.io.images.volume_files import Volume
+from awnet_monai.io.images.volume import Volume
 
 __all__ = ["carry_mask"]
 

@@ -13,7 +13,7 @@ from monai.bundle.utils import DEFAULT_MLFLOW_SETTINGS
 
 from awnet_monai.bundle.config_files import read_yaml
 from awnet_monai.bundle.location import find_bundle
-from awnet_monai.bundle.settings import SETTINGS, convert
+from awnet_monai.bundle.settings import PATHS, SETTINGS, Chosen, convert
 from awnet_monai.errors import AwnetError, UsageError, cause_of, describe
 
 __all__ = ["LAID_OVER", "build", "settle"]
@@ -21,6 +21,8 @@ __all__ = ["LAID_OVER", "build", "settle"]
 # These configs hold only what differs from another.
 LAID_OVER = {"evaluate": "inference", "measure": "inference"}
 
+# These change no row. Paths and descriptions may name a patient.
+_UNRECORDED = ("workers", "report", "overlay", "probability", "write_fov", "segments", "format", "series", "split")
 _TRACKING: Any = DEFAULT_MLFLOW_SETTINGS["configs"]
 _MONAIS_OWN = {"_meta_", "imports", "initialize", "run", "finalize", "tracking_uri", "experiment_name", "run_name"}
 
@@ -56,6 +58,8 @@ def settle(parser: ConfigParser, task: str, name: str, origins: Mapping[str, str
         parser["finetune"] = True
     names = [key for key in config if key in SETTINGS[task] and key in known]
     parser.update({key: convert(task, key, value) for key, value in [(key, build(parser, key)) for key in names]})
+    if "chosen" in known:
+        parser["chosen"] = Chosen({key: parser[key] for key in names if key not in (*PATHS, *_UNRECORDED)})
 
 
 def build(parser: ConfigParser, part: str) -> Any:

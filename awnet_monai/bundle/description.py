@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from awnet_monai import __version__
+from awnet_monai.bundle.location import COMPANIONS
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.model.tasks import TASKS
 from awnet_monai.model.weights import FORMAT
@@ -44,7 +45,7 @@ def metadata_of(model: Declaration, arguments: Mapping[str, Any], base: Mapping[
     """The text of metadata.json: ``base``, with all that depends on the model and its network's ``arguments``."""
     metadata, count = copy.deepcopy(dict(base)), arguments["out_channels"]
     numbered = ", ".join(f"{model.number(name)} {name}" for name in model.names)
-    parts = "; ".join(f"{s.name} is {' + '.join(map(str, s.channels)) or 'unnamed'}" for s in model.structures)
+    parts = "; ".join(f"{s.name} is {' + '.join(map(str, s.channels)) or 'unnamed'}" for s in model.own)
     metadata |= {
         "awnet_format": FORMAT,
         "required_packages_version": {**base.get("required_packages_version", {}), "awnet-monai": __version__},
@@ -54,6 +55,9 @@ def metadata_of(model: Declaration, arguments: Mapping[str, Any], base: Mapping[
         "label_classes": f"0 background, {numbered}.",
         "pred_classes": f"{count} channels of logits, for a {model.activation}: {parts}.",
     }
+    metadata.pop(COMPANIONS, None)
+    if sources := list(dict.fromkeys(s.source for s in model.structures if s.source)):
+        metadata[COMPANIONS] = sources
     formats = metadata["network_data_format"]
     formats["inputs"]["image"] |= {
         "num_channels": arguments["in_channels"],

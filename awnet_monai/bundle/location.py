@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from awnet_monai.errors import UsageError
 from awnet_monai.io.atomic import atomic_folder
 from awnet_monai.model.tasks import TASKS
 
-__all__ = ["METADATA", "Bundle", "copy_bundle", "find_bundle"]
+__all__ = ["COMPANIONS", "METADATA", "Bundle", "companions_of", "copy_bundle", "find_bundle"]
 
 METADATA = "configs/metadata.json"
+COMPANIONS = "awnet_companions"  # its key for the files in models/ that find further structures
 
 # Inside the package once it is installed, and beside it in a checkout.
 _PACKAGE = Path(__file__).parents[1]
@@ -22,11 +24,12 @@ _HOME = _PACKAGE / "bundles" if (_PACKAGE / "bundles").is_dir() else _PACKAGE.pa
 
 @dataclass(frozen=True)
 class Bundle:
-    """A bundle's folder, with the task and the format that its metadata gives."""
+    """A bundle's folder, with what its metadata gives: the task, the format, and the networks beside model.pt."""
 
     root: Path
     task: str
     format: int
+    companions: tuple[str, ...] = ()
 
     @classmethod
     def at(cls, root: str | Path) -> Bundle:
@@ -37,7 +40,7 @@ class Bundle:
             (task,) = (word for word, task in TASKS.items() if task.axes == axes)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise UsageError(f"{root} is not a bundle: its {METADATA} is missing, or is not ours") from error
-        return cls(root, task, metadata.get("awnet_format", 1))
+        return cls(root, task, metadata.get("awnet_format", 1), tuple(metadata.get(COMPANIONS, ())))
 
 
 def find_bundle(task: str, folder: str | Path | None = None) -> Bundle:
@@ -48,6 +51,12 @@ def find_bundle(task: str, folder: str | Path | None = None) -> Bundle:
     if bundle.task != task:
         raise UsageError(f"{bundle.root} is not a {task} bundle")
     return bundle
+
+
+def companions_of(bundle_root: str | Path, names: Sequence[str] | str | None = "auto") -> list[Path]:
+    """The files of a bundle's further networks: those that it lists, or those with these ``names``."""
+    files = Bundle.at(bundle_root).companions if names == "auto" else [f"{name}.pt" for name in names or ()]
+    return [Path(bundle_root, "models", file) for file in files]
 
 
 def copy_bundle(task: str, folder: Path) -> Path:

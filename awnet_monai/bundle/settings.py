@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 from awnet_monai.errors import UsageError
 from awnet_monai.model.values import Count, Fraction, LabelValues, Positive, Range, Sizes, listed, not_a_switch
 
-__all__ = ["PATHS", "SETTINGS", "convert"]
+__all__ = ["PATHS", "SETTINGS", "Chosen", "convert"]
 
 PATHS = (
     "bundle_root",
@@ -24,6 +24,13 @@ PATHS = (
     "reference_label",
     "features",
 )
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """The ``values`` of a run's settings, for the record. In an object, MONAI takes none of them for an expression."""
+
+    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,7 @@ _SPACING = _Kind(tuple[_STEPS, _STEPS, _STEPS], "a least and a greatest step for
 _WIDTHS = _Kind(Annotated[list[Count], Field(min_length=2)], "a list of at least two whole numbers")
 _SIZES = _Kind(Sizes, "a whole number from 1 up, or one for each axis")
 _VALUES = _Kind(LabelValues, "whole numbers, or colours such as red or rgb(255,0,0)")
+_PART = _Kind(Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], "a name in lower case")
 _SEQUENCES = _one_of("InPhase", "OutPhase", "T2SPIR").several
 
 _BOTH = {
@@ -85,13 +93,15 @@ _BOTH = {
             "flips",
             "finetune",
             "write_fov",
+            "segments",
+            "usable_only",
             "planar",
             "learn_reference",
             "reconstruction",
         ),
         _SWITCH,
     ),
-    **dict.fromkeys(("batch_norm", "share_weights"), _SWITCH),
+    **dict.fromkeys(("batch_norm", "share_weights", "balance"), _SWITCH),
     **dict.fromkeys(("tidy", "as_written", "body_only", "crf", "second_look"), _SWITCH.auto),
     **dict.fromkeys(
         ("workers", "epochs", "epoch_length", "batch_size", "val_interval", "cluster_epochs", "draft_epochs"), _COUNT
@@ -109,7 +119,7 @@ _BOTH = {
     "optimizer": _one_of("adamw", "muon"),
     "split": _one_of("test", "train", "validation", "all"),
     "activation": _one_of("softmax", "sigmoid").auto,
-    "contrast": _one_of("local", "clahe").auto,
+    "contrast": _one_of("local", "wide", "clahe").auto,
     "structures": _Kind(str | dict[str, Any], "a name or a declaration").several.auto,
     "threshold": _Kind(Fraction, "between 0 and 1").each.auto,
     **dict.fromkeys(("least_confidence", "invented", "least_match"), _number(float, "from 0 to 1", ge=0, le=1)),
@@ -127,7 +137,10 @@ _BOTH = {
     **dict.fromkeys(("spacing", "cluster_spacing"), _SPACING.auto),
     "features": _PATH.optional,
     "ordinary_ml": _RANGE.each.auto,
+    "part": _PART,
+    "companions": _PART.several.auto,
     "segment": _TEXT.auto,
+    "series": _Kind(Annotated[str, BeforeValidator(str)], "a text").several.optional,
     "other_body_parts": _TEXT.several,
 }
 SETTINGS = {

@@ -23,7 +23,8 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         raise UsageError(f"device must be auto, cpu, cuda or cuda:N, not {name!r}") from error
     if device.type != "cuda":
         return device
-    index = int(os.environ.get("LOCAL_RANK", 0)) if device.index is None else device.index
+    is_one_of_several = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1  # MONAI Label tells them all cuda:0
+    index = int(os.environ.get("LOCAL_RANK", 0)) if device.index is None or is_one_of_several else device.index
     if index >= torch.cuda.device_count():
         raise UsageError(f"device {name} was asked for, but PyTorch finds {torch.cuda.device_count()} CUDA devices")
     return torch.device("cuda", index)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import torch
 
-__all__ = ["along_axes", "blur", "gaussian_matrix", "resize"]
+__all__ = ["along_axes", "blur", "gaussian_matrix", "resize", "resize_part"]
 
 
 def along_axes(tensor: torch.Tensor, matrices: Sequence[torch.Tensor | None]) -> torch.Tensor:
@@ -40,6 +40,23 @@ def resize(tensor: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
     """Resample the last axes over the same extent: linearly to enlarge, and by area to shrink."""
     pairs = zip(tensor.shape[-len(size) :], size, strict=True)
     return along_axes(tensor, [None if old == new else _resize_matrix(old, new) for old, new in pairs])
+
+
+def resize_part(tensor: torch.Tensor, size: Sequence[int]) -> tuple[tuple[slice, ...], torch.Tensor]:
+    """Resize every axis as :func:`resize` does, but make only the box that is not 0. Returns it and its content."""
+    box, matrices, is_filled = [], [], tensor != 0
+    for axis, (old, new) in enumerate(zip(tensor.shape, size, strict=True)):
+        used = _span(is_filled.movedim(axis, 0).flatten(1).any(1))
+        matrix = _resize_matrix(old, new)[:, used]
+        box.append(_span(matrix.any(1)))
+        matrices.append(None if old == new else matrix[box[-1]])
+        tensor = tensor.narrow(axis, used.start, used.stop - used.start)
+    return tuple(box), along_axes(tensor, matrices)
+
+
+def _span(flags: torch.Tensor) -> slice:
+    places = flags.nonzero()[:, 0].tolist() or [0]
+    return slice(places[0], places[-1] + 1)
 
 
 def _resize_matrix(old: int, new: int) -> torch.Tensor:

@@ -12,6 +12,7 @@ from monai.transforms import MapTransform
 from awnet_monai.errors import UsageError
 from awnet_monai.inference.morphology import fill_slices, largest_pieces
 from awnet_monai.model.declaration import Declaration
+from awnet_monai.model.structures import Structure
 from awnet_monai.segmentation import Doubt, Findings
 
 __all__ = [
@@ -22,7 +23,9 @@ __all__ = [
     "TidyStructuresd",
     "confidence_of",
     "found",
+    "judged",
     "plain",
+    "tidy",
 ]
 
 Data = dict[str, Any]
@@ -41,6 +44,20 @@ def found(data: Data, findings: Findings) -> Data:
 def confidence_of(probability: np.ndarray, mask: np.ndarray) -> float:
     """The Dice that ``mask`` would have if ``probability`` were exactly right."""
     return float(2 * probability[mask].sum() / max(probability.sum() + np.count_nonzero(mask), 1))
+
+
+def judged(model: Declaration, structure: Structure, confidence: float, least: float) -> Findings:
+    """A structure's ``confidence``, and a doubt if that is under ``least``."""
+    doubt = Doubt("low_confidence", f"the network's confidence is low ({confidence:.2f})", structure.name)
+    return Findings({model.column(structure, "confidence"): confidence}, (doubt,) * (confidence < least))
+
+
+def tidy(probability: np.ndarray, structure: Structure) -> np.ndarray:
+    """Change a structure's probability so that it has its declared number of pieces, and no holes if it is solid."""
+    mask = probability > structure.threshold
+    kept = largest_pieces(mask, structure.pieces)
+    kept = fill_slices(kept) if structure.solid else kept
+    return np.where(mask == kept, probability, kept.astype(np.float32))
 
 
 class ModelTransform(MapTransform):
@@ -66,7 +83,7 @@ class MergeChannelsd(ModelTransform):
 
     def __init__(self, keys: KeysCollection, model: Declaration) -> None:
         super().__init__(keys, model)
-        if not all(structure.channels for structure in model.active):
+        if not all(structure.channels or structure.source for structure in model.active):
             raise UsageError(
                 "these weights' clusters are not named yet; see them with `awnet clusters`, and set clusters"
             )
@@ -77,7 +94,7 @@ class MergeChannelsd(ModelTransform):
 
 
 class ConfidenceOfStructuresd(ModelTransform):
-    """Find each structure's ``confidence``, as :func:`confidence_of` gives it.
+    """Find the ``confidence`` of each of the main network's structures, as :func:`confidence_of` gives it.
 
     Args:
         keys: probabilities, a channel for each structure. They are not changed.
@@ -93,10 +110,9 @@ class ConfidenceOfStructuresd(ModelTransform):
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
         least = 1 - (1 - self.least) * min(max(1024 / max(pred.shape[1:]), 1), 2) ** 0.25
         for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
-            confidence = confidence_of(probability, largest_pieces(probability > 0.5, structure.pieces))
-            doubt = Doubt("low_confidence", f"the network's confidence is low ({confidence:.2f})", structure.name)
-            measures = {self.model.column(structure, "confidence"): confidence}
-            data.update(found(data, Findings(measures, (doubt,) * (confidence < least))))
+            if structure.source is None:
+                mask = largest_pieces(probability > 0.5, structure.pieces)
+                data.update(found(data, judged(self.model, structure, confidence_of(probability, mask), least)))
         return pred
 
 
@@ -104,18 +120,15 @@ class TidyStructuresd(ModelTransform):
     """Keep each structure's declared number of pieces, and fill the solid ones, by changing its probability."""
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
-        tidied = list(pred.cpu().numpy())
+        tidied = pred.cpu().numpy().copy()
         for at, structure in enumerate(self.model.active if self.model.tidy else ()):
-            if structure.pieces or structure.solid:
-                mask = tidied[at] > structure.threshold
-                kept = largest_pieces(mask, structure.pieces)
-                kept = fill_slices(kept) if structure.solid else kept
-                tidied[at] = np.where(mask == kept, tidied[at], kept.astype(np.float32))
-        return torch.from_numpy(np.stack(tidied))
+            if (structure.pieces or structure.solid) and structure.source is None:
+                tidied[at] = tidy(tidied[at], structure)
+        return torch.from_numpy(tidied)
 
 
 class ThresholdStructuresd(ModelTransform):
-    """From probabilities, which stay as ``probability``, to masks. Under softmax a pixel goes to the likeliest."""
+    """From probabilities to masks on the same grid. Under softmax a pixel goes to the likeliest."""
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
         masks = torch.empty_like(pred, dtype=torch.bool)
@@ -128,5 +141,4 @@ class ThresholdStructuresd(ModelTransform):
         ):
             winners = (pred[:, shared] * masks[:, shared]).argmax(0)
             masks[:, shared] = winners == torch.arange(len(masks), device=pred.device)[:, None]
-        data["probability"] = pred
         return masks.view(torch.uint8)

@@ -17,9 +17,16 @@ from awnet_monai.model.declaration import Declaration
 from awnet_monai.model.weights import load_network
 from awnet_monai.networks.wnet3d import AttentionWNet3D
 
-__all__ = ["SupervisedObjective", "WNetObjective"]
+__all__ = ["SupervisedObjective", "WNetObjective", "among_classes"]
 
 _NEVER = -1e4  # a logit whose probability is exactly 0
+_LEAST_COVER = 0.15  # a thin vessel fills little of a pixel at working scale
+
+
+def among_classes(label: torch.Tensor, axis: int) -> torch.Tensor:
+    """For classes ``within`` a structure: each one's share of what the pixel holds of any, and unknown elsewhere."""
+    cover = label.nan_to_num(0).amax(axis, keepdim=True)
+    return (label / cover).masked_fill(cover < _LEAST_COVER, torch.nan)
 
 
 class SupervisedObjective:
@@ -28,7 +35,8 @@ class SupervisedObjective:
     ``label`` has a channel for each structure: the share of each pixel that is that structure, or NaN where that
     is not known. ``loss`` always gets logits for a softmax, and shares that sum to 1, with the background first.
     Under softmax, a structure joins the background where it is unknown. Under sigmoid,
-    each channel is a problem of two classes, and an unknown pixel is certain background.
+    each channel is a problem of two classes, and an unknown pixel is certain background. Classes ``within`` a
+    structure are learnt only on it.
 
     A fine-tuning would so forget a structure that its labels lack. Those that are ``kept`` are therefore held, where
     they are unknown, to what the starting ``weights`` make of the batch.
@@ -42,21 +50,22 @@ class SupervisedObjective:
         kept: Sequence[str] = (),
     ) -> None:
         self.loss, self.activation, self.kept = loss, model.activation, kept
-        self._weights = weights
+        self._weights, self.are_classes = weights, bool(model.main.within)
         self._start: nn.Module | None = None
         self._is_kept = [name in kept and len(model.names) > 1 for name in model.names]
         self.channels = [list(structure.channels) for structure in model.structures]
 
     def __call__(self, network: nn.Module, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         logits, label = network(batch["image"]).float().contiguous(), batch["label"].contiguous()
-        if any(self._is_kept) and label.isnan().any():
+        if any(self._is_kept) and not self.are_classes and label.isnan().any():
             label = self._completed(label, batch["image"], type(network))
         used = {channel for channels in self.channels for channel in channels}
         groups = [[channel for channel in range(logits.shape[1]) if channel not in used], *self.channels]
         if groups != [[channel] for channel in range(logits.shape[1])]:
             logits = torch.stack([logits[:, channels].logsumexp(1) for channels in groups], 1)
         if self.activation == "sigmoid":
-            label = torch.cat([1 - label.amax(1, keepdim=True), label], 1)
+            background = 1 - label.amax(1, keepdim=True)
+            label = torch.cat([background, among_classes(label, 1) if self.are_classes else label], 1)
             pairs = zip(logits.split(1, 1), label.split(1, 1), strict=True)
             losses = [self._loss(torch.zeros_like(logit), logit, share) for logit, share in pairs]
             return torch.stack(losses).mean()

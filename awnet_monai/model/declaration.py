@@ -36,17 +36,18 @@ class PhotoPreparation(_Frozen):
     """How a photo becomes the network's input.
 
     Attributes:
-        contrast: ``local`` (ours, three channels) or ``clahe`` (the paper's, one channel).
+        contrast: ``local`` (three channels, for vessels), ``wide`` (likewise, for what is as large as the disc) or
+            ``clahe`` (the paper's, one channel).
         diameters: the least and greatest working diameter of the field of view, in pixels. A photo between them
             keeps its scale, and so does every photo with None.
     """
 
-    contrast: Literal["local", "clahe"]
+    contrast: Literal["local", "wide", "clahe"]
     diameters: Range | None
 
     @property
     def channels(self) -> int:
-        return 3 if self.contrast == "local" else 1
+        return 1 if self.contrast == "clahe" else 3
 
 
 class ScanPreparation(_Frozen):
@@ -151,6 +152,11 @@ class Declaration(_Frozen):
         return [structure for structure in self.structures if self.only is None or structure.name in self.only]
 
     @property
+    def own(self) -> list[Structure]:
+        """The structures that the main network finds."""
+        return [structure for structure in self.structures if structure.source is None]
+
+    @property
     def out_channels(self) -> int:
         """How many outputs a network needs for these structures."""
         return 1 + max(channel for structure in self.structures for channel in (0, *structure.channels))
@@ -160,6 +166,12 @@ class Declaration(_Frozen):
         """The structures' names, for people."""
         *others, last = [structure.title for structure in self.structures]
         return f"{', '.join(others)} and {last}" if others else last
+
+    def may_overlap(self, one: Structure, other: Structure) -> bool:
+        """Whether a pixel that is one can well be the other too."""
+        if one.within and one.within == other.within:
+            return False
+        return self.activation == "sigmoid" or bool(one.source or other.source)
 
     def number(self, name: str) -> int:
         """A structure's value in a label map."""
@@ -178,6 +190,9 @@ class Declaration(_Frozen):
         for setting, field in (("threshold", "threshold"), ("ordinary_ml", "size"), ("label_values", "label_values")):
             for name, value in by_structure(given.pop(setting, None), self.names, setting).items():
                 structures[name][field] = value
+        for own in structures.values():
+            if own["source"] and own["within"]:
+                own["threshold"] = structures[own["within"]]["threshold"]
         for name, numbers in by_structure(given.pop("clusters", None), self.names, "clusters").items():
             structures[name]["channels"] = sorted({number - 1 for number in listed(numbers)})
         if "as_written" in given:
@@ -193,6 +208,26 @@ class Declaration(_Frozen):
             | self.preparation.model_dump()
         )
         return declare(self.task, structures, history=self.history, **fitted, **settings)
+
+    def accepts(self, companion: Declaration) -> bool:
+        """Whether another network finds only new structures, and any that they lie within are here."""
+        parents = {structure.within for structure in companion.structures} - {None}
+        return parents <= set(self.names) and not set(companion.names) & set(self.names)
+
+    def joined(self, companion: Declaration, source: str) -> Declaration:
+        """With the structures of a ``companion`` network, from the file ``source``.
+
+        Here, their ``channels`` and ``threshold`` are those of the structure that they lie within, if there is one.
+        """
+        parents = {s.name: s.model_dump(include={"channels", "threshold"}) for s in self.structures}
+        added = [
+            s.model_dump() | parents.get(s.within or "", {"channels": ()}) | {"source": source}
+            for s in companion.structures
+        ]
+        fields = self.model_dump()
+        steps = [f"For the {companion.title}: {step[0].lower()}{step[1:]}" for step in companion.history.steps]
+        fields["history"] = self.history + companion.history.model_copy(update={"steps": tuple(steps)})
+        return checked(Declaration, {**fields, "structures": [*fields["structures"], *added]}, "the model")
 
     def narrowed(self, names: str | Sequence[str]) -> Declaration:
         """Compute only these structures."""

@@ -37,7 +37,10 @@ class Structure(BaseModel):
         solid: fill what it encloses in each picture or axial slice.
         size: its plausible range: millilitres in a scan, and the share of the field of view in a photo.
         size_column: the column for that size, where it is not ``NAME_ml`` or ``NAME_density``.
-        shape: a ``tree`` in a photo also has its length, calibre and branches measured.
+        shape: in a photo, a ``tree`` also has its length, calibre and branches measured, and a ``spot`` only marks
+            a place, which may be out of view.
+        within: the structure that it is a class of, as arteries are of vessels. Its network only tells them apart.
+        source: the file of the companion network that finds it, where that is not the main one.
         label_values: what stands for it in the labels that it was trained on, where those have several values.
     """
 
@@ -52,7 +55,9 @@ class Structure(BaseModel):
     solid: bool = False
     size: Range | None = None
     size_column: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")] | None = None
-    shape: Literal["tree", "region"] = "region"
+    shape: Literal["tree", "region", "spot"] = "region"
+    within: str | None = None
+    source: str | None = None
     label_values: LabelValues | None = None
 
     @field_validator("code", mode="before")
@@ -69,6 +74,7 @@ class Structure(BaseModel):
 
 
 _ORGAN = {"pieces": 1, "solid": True}
+_HALF_A_TREE = {"shape": "tree", "size": (0.01, 0.15)}
 _KNOWN: dict[str, dict[str, Any]] = {
     "vessels": {
         "code": Code("59820001", "SCT", "Blood Vessel"),
@@ -76,9 +82,15 @@ _KNOWN: dict[str, dict[str, Any]] = {
         "size": (0.03, 0.25),
         "size_column": "vessel_density",
     },
-    "artery": {"code": Code("51114001", "SCT", "Artery"), "shape": "tree", "size": (0.01, 0.15)},
-    "vein": {"code": Code("29092000", "SCT", "Vein"), "shape": "tree", "size": (0.01, 0.15)},
-    "disc": {"code": Code("81016008", "SCT", "Optic nerve head"), "size": (0.002, 0.15), **_ORGAN},
+    "artery": {"code": Code("51114001", "SCT", "Artery"), "colour": (255, 140, 0), **_HALF_A_TREE},
+    "vein": {"code": Code("29092000", "SCT", "Vein"), "colour": (0, 160, 255), **_HALF_A_TREE},
+    "disc": {
+        "code": Code("81016008", "SCT", "Optic nerve head"),
+        "colour": (255, 255, 255),
+        "size": (0.002, 0.15),
+        **_ORGAN,
+    },
+    "fovea": {"code": Code("67046006", "SCT", "Fovea centralis"), "colour": (240, 228, 66), "shape": "spot", **_ORGAN},
     "liver": {"code": Code("10200004", "SCT", "Liver"), "size": (600, 4500), "size_column": "volume_ml", **_ORGAN},
     "right_kidney": {"code": Code("9846003", "SCT", "Right kidney"), "size": (50, 450), **_ORGAN},
     "left_kidney": {"code": Code("18639004", "SCT", "Left kidney"), "size": (50, 450), **_ORGAN},

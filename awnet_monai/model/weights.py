@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ __all__ = [
     "read_model",
     "save_model",
     "save_tensors",
+    "with_companions",
 ]
 
 FORMAT = 2
@@ -98,7 +99,12 @@ def read_model(path: str | Path, task: str) -> SavedModel:
 
 
 def read_declaration(
-    weights: str | Path, task: str, structures: Any = AUTO, foreign: bool = False, **settings: Any
+    weights: str | Path,
+    task: str,
+    structures: Any = AUTO,
+    foreign: bool = False,
+    companions: Sequence[str | Path] = (),
+    **settings: Any,
 ) -> Declaration:
     """The declaration saved with ``weights``, as a config's ``settings`` revise it.
 
@@ -107,10 +113,11 @@ def read_declaration(
         task: what it must be for.
         structures: the names of those to compute.
         foreign: the masks come from elsewhere, so ``structures`` may declare others, or another main one.
+        companions: the files of further networks. One is left out if ``weights`` have no use for it.
         settings: as for :meth:`Declaration.revised`.
     """
     saved = read_model(weights, task)
-    model = saved.declaration
+    model = with_companions(saved.declaration, companions)
     names = None if structures in (AUTO, None) else listed(structures)
     if foreign and names and (model.main.name not in names or any(name not in model.names for name in names)):
         return model.redeclared(names).revised(**settings)
@@ -118,6 +125,14 @@ def read_declaration(
     if model.out_channels > (count := saved.arguments["out_channels"]):
         raise UsageError(f"clusters must be numbers from 1 to {count}, not {model.out_channels}")
     return model if names is None else model.narrowed(names)
+
+
+def with_companions(model: Declaration, companions: Sequence[str | Path]) -> Declaration:
+    """``model``, with the structures of each of these files that it accepts."""
+    for path in map(Path, companions):
+        if model.accepts(own := read_model(path, model.task).declaration):
+            model = model.joined(own, path.name)
+    return model
 
 
 def load_network(kind: type[nn.Module], weights: str | Path) -> nn.Module:

@@ -13,7 +13,7 @@ from awnet_monai.io.images.subjects import Photo, Scan
 from awnet_monai.io.study.outputs import Outcome
 from awnet_monai.model.structures import Structure
 
-__all__ = ["draw", "draw_clusters", "draw_errors"]
+__all__ = ["Slicer", "draw", "draw_clusters", "draw_errors"]
 
 _GREEN, _RED, _BLUE = np.array([[0, 255, 110], [255, 40, 40], [40, 130, 255]], np.float32)
 _CLUSTER_PANEL = 360
@@ -23,11 +23,11 @@ def draw(outcome: Outcome, structures: Sequence[Structure], width: int) -> list[
     """The image about ``width`` pixels wide, and the same with these structures over it."""
     shown = [structure for structure in structures if structure.name in outcome.segmentation.masks]
     image, *masks = _flattened(outcome, [outcome.segmentation.masks[structure.name] for structure in shown], width)
-    if isinstance(outcome.subject, Photo):
-        opacities = [0.8 * mask for mask in masks]
-    else:
-        edge = np.ones((2, 2), np.uint8)
-        opacities = [np.maximum(0.2 * mask, cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, edge)) for mask in masks]
+    edges = (cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) for mask in masks)
+    opacities = [
+        0.8 * mask if structure.shape == "tree" else np.maximum(0.2 * mask, edge)
+        for structure, mask, edge in zip(shown, masks, edges, strict=True)
+    ]
     return [_tint(image), _tint(image, *zip(opacities, (np.array(s.colour, np.float32) for s in shown), strict=True))]
 
 
@@ -46,7 +46,7 @@ def draw_clusters(scan: Scan, clusters: np.ndarray) -> np.ndarray:
     """Five axial slices, and under each its clusters, coloured and numbered."""
     from matplotlib import colormaps  # slow to import
 
-    slicer, columns = _Slicer(scan), []
+    slicer, columns = Slicer(scan), []
     palette = 255 * colormaps["tab20"](np.r_[0:20:2, 1:20:2])[:, :3].astype(np.float32)
     for height in np.linspace(0.2, 0.8, 5):
         grey, numbers = slicer.cut([clusters], 2, int(height * slicer.scan.shape[2]), _CLUSTER_PANEL)
@@ -65,7 +65,7 @@ def _flattened(outcome: Outcome, masks: Sequence[np.ndarray], width: int) -> lis
     if isinstance(outcome.subject, Photo):
         return _field_of_view(outcome.subject, masks, width)
     # The axial, coronal and sagittal slices that hold most of the case's masks, side by side.
-    slicer, planes = _Slicer(outcome.subject), []
+    slicer, planes = Slicer(outcome.subject), []
     own = [slicer.upright(mask) for mask in outcome.segmentation.masks.values()]
     for axis in (2, 1, 0):
         areas = np.sum([np.count_nonzero(mask, axis=tuple({0, 1, 2} - {axis})) for mask in own], 0)
@@ -94,7 +94,7 @@ def _tint(image: np.ndarray, *paints: tuple[np.ndarray, Any]) -> np.ndarray:
     return np.broadcast_to(image.clip(0, 255), (*image.shape[:2], 3)).astype(np.uint8)
 
 
-class _Slicer:
+class Slicer:
     """A scan with axes that run left, back and down, as radiologists view them."""
 
     def __init__(self, scan: Scan) -> None:

@@ -29,7 +29,7 @@ class Overlay(Output):
 
 
 class Preview(Overlay):
-    """For the report: the image, and under it the overlay."""
+    """For the report's table: the image, and under it the overlay."""
 
     column, ending = "preview", "_preview.jpg"
 
@@ -38,7 +38,7 @@ class Preview(Overlay):
 
 
 class ErrorPicture(Output):
-    """For an evaluation's report: where the masks and the labels differ."""
+    """For an evaluation: where the masks and the labels differ."""
 
     column, ending = "errors", "_errors.jpg"
 

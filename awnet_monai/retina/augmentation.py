@@ -18,7 +18,7 @@ from monai.transforms import MapTransform, RandomizableTransform
 from awnet_monai.engines.training.augmentation import RandEachd
 from awnet_monai.inference.transforms import plain
 
-__all__ = ["RandAppearanced", "RandLesionsd", "RandPatchd", "RandVesselsd"]
+__all__ = ["RandAppearanced", "RandFieldd", "RandLesionsd", "RandPatchd", "RandVesselsd"]
 
 Sample = dict[str, Any]
 
@@ -60,6 +60,22 @@ class RandPatchd(MapTransform, RandomizableTransform):
 
         labels = {key: torch.cat([cut(own, cv2.INTER_LINEAR) for own in plain(data[key]).numpy()]) for key in others}
         return {**data, first: cut(image, cv2.INTER_CUBIC), **labels}
+
+
+class RandFieldd(MapTransform, RandomizableTransform):
+    """With probability ``prob``, blank all of ``keys`` beyond a circle, so that anything may lie at a field's edge."""
+
+    def __init__(self, keys: KeysCollection, prob: float) -> None:
+        MapTransform.__init__(self, keys)
+        RandomizableTransform.__init__(self, prob)
+
+    def __call__(self, data: Sample) -> Sample:
+        if self.R.rand() >= self.prob:
+            return data
+        size = data[str(self.keys[0])].shape[-1]
+        x, y = (size * self.R.uniform(0.3, 0.7, 2)).astype(int).tolist()
+        field = cv2.circle(np.zeros((size, size), np.float32), (x, y), int(size * self.R.uniform(0.5, 0.7)), 1, -1)
+        return data | {str(key): plain(data[str(key)]) * torch.from_numpy(field) for key in self.keys}
 
 
 class RandLesionsd(RandEachd):

@@ -12,7 +12,7 @@ _FADING = 0.85  # a ring is part of the rim if it has less than this share of th
 _SHARP = 1 / 350  # of the diameter: the surround bleeds this far into even a sharp edge
 
 
-def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np.ndarray:
+def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float, reach: float = 1 / 40) -> np.ndarray:
     """Each colour's departure from its local background, relative to that background, at unit spread in green.
 
     This removes exposure, colour cast and vignetting, which is most of what sets cameras apart.
@@ -21,6 +21,7 @@ def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np
         photo: ``(height, width, 1 or 3)`` of any numeric type.
         inside: the field of view, boolean.
         diameter: its diameter in these pixels.
+        reach: how far the background is averaged, as a share of that.
 
     Returns:
         ``(height, width, 3)`` float32.
@@ -33,7 +34,7 @@ def local_contrast(photo: np.ndarray, inside: np.ndarray, diameter: float) -> np
 
     def smooth(image: np.ndarray) -> np.ndarray:
         return cv2.GaussianBlur(
-            cv2.resize(image, coarse, interpolation=cv2.INTER_AREA), (0, 0), diameter / 40 / _COARSE
+            cv2.resize(image, coarse, interpolation=cv2.INTER_AREA), (0, 0), diameter * reach / _COARSE
         )
 
     background = smooth(colour) / (smooth(weight)[..., None] + 1e-6)

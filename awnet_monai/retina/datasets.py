@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from os.path import commonpath
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from awnet_monai.errors import InputError
 from awnet_monai.io.cases.case import ALL, Case, name_inputs
-from awnet_monai.io.cases.datalist import read_datalist, refuse_repeats
+from awnet_monai.io.cases.datalist import refuse_repeats
+from awnet_monai.io.cases.manifest import read_list
 from awnet_monai.io.cases.splits import choose_split, require_labels
 from awnet_monai.io.files import Companions, existing, stem, walk
 from awnet_monai.io.images.photos import is_photo_file
@@ -50,7 +50,7 @@ def labelled_photos(
     """List a split's cases, each with its labels and, where the data set has one, its field of view.
 
     Args:
-        dataset_dir: a data list, a folder that holds data sets at any depth, or a list of either.
+        dataset_dir: a manifest, a data list, a folder that holds data sets at any depth, or a list of these.
         split: ``train``, ``validation``, ``test`` or ``all``.
         val_fraction: the share of training photos held out for validation.
         seed: decides which those are.
@@ -58,14 +58,15 @@ def labelled_photos(
     """
     cases: list[Case] = []
     roots = []
-    for root in map(existing, listed(dataset_dir)):
-        cases += read_datalist(root) if root.is_file() else _search(root, structures)
+    for group, root in enumerate(map(existing, listed(dataset_dir))):
+        found = read_list(root) if root.is_file() else _search(root, structures)
+        cases += [replace(case, group=group) for case in found]
         roots.append(root if root.is_dir() else root.parent)
     if not cases:
         raise InputError(
             f"{dataset_dir}: no labelled photos. Expected images/ beside labels/, CHASE-DB1, HRF, DRIVE or STARE"
         )
-    cases = name_inputs(refuse_repeats(cases, "dataset_dir"), Path(commonpath(roots)))
+    cases = name_inputs(refuse_repeats(cases, "dataset_dir"), roots[0])
     return require_labels(choose_split(cases, split, val_fraction, seed))
 
 

@@ -1,106 +1,147 @@
-"""The shape of a vessel tree, from its mask."""
+"""The shape of a vessel tree: its centrelines from a mask, and their calibres from the photo."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import nan
 
 import cv2
 import numpy as np
 
-__all__ = ["VesselGeometry", "vessel_geometry"]
+from awnet_monai.retina.calibre import calibres
+from awnet_monai.retina.graph import Graph, trace
+
+__all__ = ["Tree", "shrunk"]
 
 _DIAMETER = 1024  # a larger field of view is brought down to this before it is thinned
-_SMOOTHING = 0.9  # pixels that a centreline's polygon may stray from it, which takes out the grid's staircase
-_JUNCTION = 1 / 250  # of the diameter: the radius within which forks are one, and stubs are none
-_SHORTEST = 1 / 40  # of the diameter: shorter branches are too short to bend
+_FILLED = 80  # of 255: under a half, so that a vessel thinner than the new pixels stays whole
+# Shares of the diameter:
+_FORK = 1 / 250  # the radius within which forks are one
+_BESIDE = 1 / 800  # how much further than the mask's own width a profile reaches
+_SHORTEST = 1 / 40  # shorter segments are too short to bend
+_STRETCH = 1 / 25  # of vessel, over which tortuosity is taken
+_ARM = 1 / 60  # how much of each branch gives its direction
+_CAP = 95  # the percentile that calibres are held to in a mean: wider ones are two vessels side by side
 _BOXES = (16, 32, 64, 128, 256)  # across the diameter
+
+Where = np.ndarray | slice
 
 
 @dataclass(frozen=True)
-class VesselGeometry:
-    """``total_length`` and ``mean_calibre`` are in the mask's pixels. What a mask leaves undefined is NaN."""
+class Tree:
+    """Lengths and places are in the pixels of the mask that it was made from. What is undefined is NaN.
 
-    total_length: float
-    mean_calibre: float
-    tortuosity: float
-    fractal_dimension: float
-    branch_points: int
+    Attributes:
+        graph: the centrelines, at working scale.
+        cover: the share of each pixel at that scale that the mask fills, from 0 to 255.
+        scale: the mask's pixels to one of those.
+        diameter: the field of view's, at working scale.
+        calibre: at each of the graph's points.
+
+    A measure's ``where`` selects among those points.
+    """
+
+    graph: Graph
+    cover: np.ndarray
+    scale: float
+    diameter: float
+    calibre: np.ndarray
+
+    @classmethod
+    def of(cls, mask: np.ndarray, green: np.ndarray, diameter: float) -> Tree:
+        """From a boolean mask, the green of its photo as float32, and the ``diameter`` of their field of view."""
+        scale = max(1.0, diameter / _DIAMETER)
+        cover, diameter = shrunk(mask, scale), diameter / scale
+        graph = trace(is_filled := cover > _FILLED, max(1, _FORK * diameter))
+        depth = cv2.distanceTransform(is_filled.view(np.uint8), cv2.DIST_L2, 3)[_pixels(graph.points)]
+        width = 2 * graph.total(depth) / np.bincount(graph.segment)
+        return cls(graph, cover, scale, diameter, calibres(green, graph, scale, width + _BESIDE * diameter))
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Each point, as ``x + iy``."""
+        return (self.graph.points + 0.5 + 0.5j) * self.scale - 0.5 - 0.5j
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The length that each point stands for."""
+        return np.abs(self.graph.steps) * self.scale
+
+    def mean_calibre(self, where: Where = slice(None)) -> float:
+        """Weighted by length and cross-section, so that it hardly matters how many of the finest were found."""
+        calibre, lengths = self.calibre[where], self.lengths[where]
+        if lengths[np.isfinite(calibre)].sum() <= lengths.sum() / 3:
+            return nan
+        calibre = np.minimum(calibre, np.nanpercentile(calibre, _CAP))
+        return float(np.nansum(lengths * calibre**3) / np.nansum(lengths * calibre**2))
+
+    @cached_property
+    def arcs(self) -> np.ndarray:
+        """Each segment's length."""
+        return self.graph.total(self.lengths)
+
+    @cached_property
+    def chords(self) -> np.ndarray:
+        """The distance between each segment's ends."""
+        return np.abs(np.diff(self.places[self.graph.ends])[:, 0])
+
+    def tortuosity(self, where: Where = slice(None)) -> float:
+        """Arc over chord, for stretches of one length. So it does not matter which twigs cut a vessel into segments.
+
+        The root of the excess over 1 goes as a stretch's curvature, and that is what is averaged.
+        """
+        points, segment, half = self.graph.points, self.graph.segment, max(2, round(_STRETCH * self.diameter / 2))
+        along, middles = np.append(0, np.abs(np.diff(points)).cumsum()), np.arange(len(points))[where]
+        middles = middles[(middles >= half) & (middles < len(points) - half)]
+        middles = middles[segment[middles - half] == segment[middles + half]]
+        arcs, chords = (np.abs(own[middles + half] - own[middles - half]) for own in (along, points))
+        return float(1 + np.sqrt((arcs / chords.clip(min=1) - 1).clip(0, 1)).mean() ** 2) if len(middles) else nan
+
+    def segment_tortuosity(self) -> float:
+        """The segments' total arc over their total chord."""
+        is_long = (self.arcs >= _SHORTEST * self.diameter * self.scale) & (self.chords > self.arcs / 10)  # and no ring
+        return float(self.arcs[is_long].sum() / self.chords[is_long].sum()) if is_long.any() else nan
+
+    @cached_property
+    def _branches(self) -> np.ndarray:
+        return np.bincount(self.graph.forks[self.graph.forks >= 0])
+
+    @property
+    def branch_points(self) -> int:
+        return int(np.count_nonzero(self._branches >= 3))
+
+    def branching_angle(self) -> float:
+        """The median over forks of three of the least angle between two branches, in degrees."""
+        pairs, arm = self.graph.meetings(), max(3, round(_ARM * self.diameter))
+        forks, headings = self.graph.forks.ravel()[pairs[:, 0]], self.graph.headings(arm).ravel()[pairs]
+        is_clear = (self._branches[forks] == 3) & (np.diff(self.graph.ends)[pairs // 2, 0] >= arm / 2).all(1)
+        angles = np.full(len(self._branches), np.inf)
+        np.minimum.at(angles, forks[is_clear], np.abs(np.angle(headings[is_clear, 0] / headings[is_clear, 1], True)))
+        whole = np.bincount(forks[is_clear], minlength=len(angles)) == 3
+        return float(np.median(angles[whole])) if whole.any() else nan
+
+    def fractal_dimension(self, area: np.ndarray | np.bool_ = np.True_) -> float:
+        """By counting boxes, of what lies in an ``area`` at working scale."""
+        rows, columns = np.divmod(np.flatnonzero((self.cover > _FILLED) & area), self.cover.shape[1])
+        grids = [boxes for boxes in _BOXES if boxes <= self.diameter]
+        if len(grids) < 2 or not len(rows):
+            return nan
+        rows, columns = (((own - own.min()) * (grids[-1] / self.diameter)).astype(int) for own in (rows, columns))
+        filled, counts = np.zeros((rows.max() + 1, columns.max() + 1), bool), []
+        filled[rows, columns] = True
+        for _ in grids:
+            counts.append(np.count_nonzero(filled))
+            filled = np.pad(filled, [(0, length % 2) for length in filled.shape])
+            filled = filled[::2, ::2] | filled[1::2, ::2] | filled[::2, 1::2] | filled[1::2, 1::2]
+        return float(np.polyfit(np.log(grids[::-1]), np.log(counts), 1)[0])
 
 
-def vessel_geometry(mask: np.ndarray, diameter: float) -> VesselGeometry:
-    """Measure a boolean mask whose field of view has this ``diameter``."""
-    from skimage.morphology import skeletonize  # slow to import
-
-    left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
-    if not width:
-        return VesselGeometry(0.0, nan, nan, nan, 0)
-    vessels = mask[top : top + height, left : left + width].view(np.uint8) * np.uint8(255)
-    shrink = max(1.0, diameter / _DIAMETER)
-    small = _shrunk(vessels, shrink)
-    # Under a half, so that a vessel thinner than the new pixels stays whole.
-    skeleton = np.pad(skeletonize(small > 80), 1).view(np.uint8)
-    length = shrink * sum(_length(outline) for outline in _outlines(skeleton))
-    branches, branch_points = _cut_at_junctions(skeleton, max(1, round(_JUNCTION * diameter / shrink)))
-    return VesselGeometry(
-        total_length=length,
-        mean_calibre=np.count_nonzero(vessels) / length if length else nan,
-        tortuosity=_tortuosity(branches, _SHORTEST * diameter / shrink),
-        fractal_dimension=_box_dimension(small, diameter / shrink),
-        branch_points=branch_points,
-    )
+def shrunk(mask: np.ndarray, scale: float) -> np.ndarray:
+    """The share of each larger pixel that a mask fills, from 0 to 255."""
+    share = max(1 / scale, 1 / min(mask.shape))
+    return cv2.resize(mask.view(np.uint8) * np.uint8(255), None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
 
 
-def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
-    size = [max(1, round(length / factor)) for length in image.shape[::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-
-
-def _outlines(lines: np.ndarray) -> list[np.ndarray]:
-    """Walking round lines one pixel wide passes along each of them exactly twice."""
-    return list(cv2.findContours(lines, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0])
-
-
-def _length(outline: np.ndarray) -> float:
-    return cv2.arcLength(cv2.approxPolyDP(outline, _SMOOTHING, True), True) / 2
-
-
-def _cut_at_junctions(skeleton: np.ndarray, radius: int) -> tuple[np.ndarray, int]:
-    """The skeleton without its junctions, and how many of those have three or more branches."""
-    crowd = cv2.boxFilter(skeleton, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT)
-    forks = ((crowd > 3) & skeleton.view(bool)).view(np.uint8)
-    junctions = cv2.dilate(forks, np.ones((2 * radius + 1, 2 * radius + 1), np.uint8))
-    branches = skeleton * (junctions == 0)
-    surroundings = cv2.dilate(junctions, np.ones((3, 3), np.uint8))
-    stumps = branches & surroundings
-    places = np.flatnonzero(stumps)
-    junction, stump = (cv2.connectedComponents(pieces)[1].ravel()[places] for pieces in (surroundings, stumps))
-    return branches, int(np.count_nonzero(np.bincount(junction[np.unique(stump, return_index=True)[1]]) >= 3))
-
-
-def _tortuosity(branches: np.ndarray, shortest: float) -> float:
-    arcs = chords = 0.0
-    for outline in _outlines(branches):
-        if len(outline) >= shortest * 2**0.5 and (arc := _length(outline)) >= shortest:
-            ring = np.concatenate([outline[-1:], outline, outline[:1]])[:, 0]
-            ends = ring[1:-1][(ring[:-2] == ring[2:]).all(1)]  # where the walk turns back
-            if len(ends) == 2:
-                chord = float(np.hypot(*(ends[0] - ends[1])))
-                arcs, chords = arcs + max(arc, chord), chords + chord
-    return arcs / chords if chords else nan
-
-
-def _box_dimension(vessels: np.ndarray, diameter: float) -> float:
-    rows, columns = np.divmod(np.flatnonzero(vessels > 80), vessels.shape[1])
-    grids = [boxes for boxes in _BOXES if boxes <= diameter]
-    if len(grids) < 2 or not len(rows):
-        return nan
-    scale = grids[-1] / diameter
-    filled = np.zeros([int(length * scale) + 1 for length in vessels.shape], bool)
-    filled[(rows * scale).astype(int), (columns * scale).astype(int)] = True
-    counts = []
-    for _ in grids:
-        counts.append(np.count_nonzero(filled))
-        filled = np.pad(filled, [(0, length % 2) for length in filled.shape])
-        filled = filled[::2, ::2] | filled[1::2, ::2] | filled[::2, 1::2] | filled[1::2, 1::2]
-    return float(np.polyfit(np.log(grids[::-1]), np.log(counts), 1)[0])
+def _pixels(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.rint(points.imag).astype(int), np.rint(points.real).astype(int)

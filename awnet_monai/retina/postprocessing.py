@@ -1,4 +1,4 @@
-"""Judging the network's output for a photo, and bringing it back to the photo's own size."""
+"""Judging the network's output for a photo."""
 
 from __future__ import annotations
 
@@ -8,19 +8,17 @@ import cv2
 import numpy as np
 import torch
 from monai.config import KeysCollection
-from monai.transforms import MapTransform
 
 from awnet_monai.inference.transforms import ModelTransform, found, plain
 from awnet_monai.model.declaration import Declaration
-from awnet_monai.retina.preprocessing import rescale
 from awnet_monai.segmentation import Doubt, Findings
 
-__all__ = ["AssessTreesd", "ClearRimd", "RestorePhotod"]
+__all__ = ["AssessTreesd", "ClearRimd"]
 
 Data = dict[Any, Any]
 
-_LEAST_SHARPNESS = 0.3
 _LEAST_DARKNESS = 1  # in the spread of local contrast
+_GAP, _MOST_BARE = 0.09, 0.09  # so far from any vessel, in the field's width, lies at most this share of it
 _RIM = 1 / 90  # of the field's width
 
 
@@ -44,7 +42,7 @@ class ClearRimd(ModelTransform):
 
 
 class AssessTreesd(ModelTransform):
-    """Doubt a structure that is declared a tree if it is in pieces, faint or out of focus.
+    """Doubt a structure that is declared a tree if it is in pieces, faint, or missing from much of the field.
 
     Args:
         keys: probabilities at working scale, a channel for each structure. They are not changed.
@@ -58,7 +56,8 @@ class AssessTreesd(ModelTransform):
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
         for structure, probability in zip(self.model.active, pred.cpu().numpy(), strict=True):
-            if structure.shape == "tree" and (doubt := self._doubt(probability > 0.5, plain(data["image"]).numpy())):
+            is_own_tree = structure.shape == "tree" and structure.source is None
+            if is_own_tree and (doubt := self._doubt(probability > 0.5, plain(data["image"]).numpy())):
                 data.update(found(data, Findings(doubts=(Doubt(*doubt, structure.name),))))
         return pred
 
@@ -69,31 +68,7 @@ class AssessTreesd(ModelTransform):
             return "fragmented", "the vessels found do not join up into a tree"
         if len(image) == 3 and tree.any() and -image[1][tree].mean() < _LEAST_DARKNESS:
             return "faint", "what it found is hardly darker than its background, unlike vessels"
-        if _is_blurred(image, tree):
-            return "blurred", "it is out of focus, or highly magnified, so fine vessels will be missing"
+        gaps = cv2.distanceTransform((~tree[::2, ::2]).view(np.uint8), cv2.DIST_L2, 3)[image[0, ::2, ::2] != 0]
+        if np.count_nonzero(gaps > _GAP * max(tree.shape) / 2) > _MOST_BARE * len(gaps):
+            return "bare", "much of the field shows no vessels; is it hidden?"
         return None
-
-
-class RestorePhotod(MapTransform):
-    """Undo ``PreparePhotod``: bring each channel of ``keys`` to the photo's size, with 0 outside the field of view."""
-
-    def __call__(self, data: Data) -> Data:
-        photo = data["view"].photo
-        fov = photo.fov[photo.box]
-
-        def restored(pred: torch.Tensor) -> torch.Tensor:
-            whole = np.zeros((len(pred), *photo.shape), np.float32)
-            for channel, working in zip(whole, pred.float().cpu().numpy(), strict=True):
-                np.multiply(rescale(working, fov.shape[::-1]), fov, out=channel[photo.box])
-            return torch.from_numpy(whole)
-
-        return data | {key: restored(plain(data[key])) for key in self.keys}
-
-
-def _is_blurred(image: np.ndarray, vessels: np.ndarray) -> bool:
-    """The network is confident about blurred vessels. They give themselves away by losing little to a further blur."""
-    if len(image) != 3:  # the paper's preprocessing keeps the background, so it has no contrast to lose
-        return False
-    green = np.ascontiguousarray(image[1])
-    smooth = cv2.GaussianBlur(green, (0, 0), max(green.shape) / 200)
-    return bool(abs(smooth[vessels].sum()) > (1 - _LEAST_SHARPNESS) * abs(green[vessels].sum()))

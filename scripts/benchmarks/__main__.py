@@ -31,6 +31,12 @@ def pair(prepare, *arguments):
 # Ours, the baseline, how many items a run of each holds, and what to say of their results.
 PATHS = {
     "retina, default": ((paths.retina,), (paths.stride_5, False), (paths.PHOTOS, 1), None),
+    "retina, vessels alone": (
+        (paths.retina, paths.PHOTOS, True, "vessels"),
+        (paths.stride_5, False),
+        (paths.PHOTOS, 1),
+        None,
+    ),
     "retina, stride 5": (*pair(paths.stride_5), (paths.STRIDE_PHOTOS, 1), largest_difference),
     "n-cut": (*pair(paths.ncut), (1, 1), largest_difference),
     "crf, 2 labels": (*pair(paths.crf, 2), (1, 1), both_dice),

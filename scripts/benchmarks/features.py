@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 import awnet_monai
+from awnet_monai.io.study.ledger import Ledger
 from scripts.benchmarks.paths import cohort, liver, photo, retina
 from tests.helpers import RETINA
 from tests.monailabel import infer, serve
@@ -55,7 +56,7 @@ def scanning(folder, device, count):
 def report(folder, device, count):
     rows = [{"input": f"{n}.png", "status": "ok", **{f"m{k}": n / (k + 1) for k in range(7)}} for n in range(count)]
     page = awnet_monai.Report(awnet_monai.Segmenter("retina").model)
-    return lambda: page(rows, "", folder / "report.html")
+    return lambda: page(rows, "", Ledger(folder), folder / "report.html")
 
 
 def monai_label(folder, device, size):

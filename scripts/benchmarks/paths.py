@@ -43,10 +43,10 @@ def cohort(task, folder, device, name="inference", **settings):
     return run
 
 
-def retina(folder, device, count=PHOTOS, geometry=True):
+def retina(folder, device, count=PHOTOS, geometry=True, structures="auto"):
     for number in range(count):
         save(np.roll(photo(), number % 7, 0), folder / f"in/{number}.png")
-    return cohort("retina", folder, device, geometry=geometry)
+    return cohort("retina", folder, device, geometry=geometry, structures=structures)
 
 
 def as_in_a_bundle(ours):
@@ -58,11 +58,15 @@ def stride_5(folder, device, ours):
     """The paper's network and preprocessing on both sides. The result is the probability in the field of view."""
     fitted = {"contrast": "clahe", "diameters": None, "window": 48, "stride": 5, "threshold": 0.5}
     awnet_monai.save_model(awnet_monai.AttentionWNet2D(), folder / "model.pt", fitted)
-    pipeline = awnet_monai.Segmenter("retina", weights=folder / "model.pt", device=device).analysis.pipeline
+    pipeline = awnet_monai.Segmenter(
+        "retina", weights=folder / "model.pt", device=device, structures="vessels"
+    ).analysis.pipeline
     data = pipeline.preprocessing({"image": photo()})
     for number in range(STRIDE_PHOTOS):
         save(photo(), folder / f"in/{number}.png")
-    segment = cohort("retina", folder, device, weights=folder / "model.pt", probability=True, geometry=False)
+    segment = cohort(
+        "retina", folder, device, weights=folder / "model.pt", probability=True, geometry=False, structures="vessels"
+    )
 
     def run():
         segment()

@@ -5,7 +5,7 @@ from monai import metrics
 
 from awnet_monai import OrganScorer, Segmenter
 from awnet_monai.io.images.subjects import Scan
-from awnet_monai.io.images.volume_files import Volume
+from awnet_monai.io.images.volume import Volume
 
 
 def test_scores_are_in_millimetres_and_agree_with_monais():

@@ -15,7 +15,7 @@ from awnet_monai.abdomen.clusters import name_clusters
 from awnet_monai.abdomen.transfer import carry_mask
 from awnet_monai.bundle.configs import open_config
 from awnet_monai.bundle.location import find_bundle
-from awnet_monai.io.images.volume_files import Volume
+from awnet_monai.io.images.volume import Volume
 from awnet_monai.model.weights import read_model
 from scripts.phantom import phantom
 from tests.helpers import ENV, awnet, dice, read, results, run

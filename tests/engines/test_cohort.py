@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -35,10 +36,11 @@ def test_a_bad_case_gets_its_row_and_stops_nothing(photos, tmp_path):
     done = run("awnet", "segment", "retina", photos, "-o", tmp_path / "out", "--probability", status=1)
     rows = {row["input"]: row for row in results(tmp_path / "out")}
     assert list(rows["0.png"])[:6] == ["input", "series", "status", "message", "mask", "probability"]
-    assert [row["status"] for row in rows.values()] == ["ok", "failed", "ok", "ok", "failed", "skipped"]
+    assert [row["status"] for row in rows.values()] == ["ok", "failed", "ok", "ok", "failed"]
+    assert "Files with no row: 1 × not a photo (notes.txt)" in done.stderr
     assert "truncated" in rows["00_cut.png"]["message"]
     assert "Traceback" not in done.stderr
-    assert "3 ok, 0 doubtful, 2 failed, 1 skipped" in done.stderr.splitlines()[-1]
+    assert "3 ok, 0 doubtful, 2 failed, 0 skipped" in done.stderr.splitlines()[-1]
     mask, probability = (read(tmp_path / "out" / rows["1.png"][column]) for column in ("mask", "probability"))
     assert (mask.shape, probability.dtype) == ((300, 280), np.uint16)
     assert probability[mask == 0].max() <= round(0.4 * 65535) <= probability[mask == 255].min()
@@ -104,7 +106,7 @@ def test_somebody_elses_results_are_kept(photos, tmp_path):
 
 def test_a_full_disk_stops_the_run_and_the_same_command_finishes(photos, tmp_path, monkeypatch):
     def write(array, path, real=subjects.write_picture):
-        if "0_mask" in path.name:
+        if re.search("0_[a-z]{4}", path.name):
             return real(array, path)
         path.write_bytes(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")

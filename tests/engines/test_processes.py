@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.helpers import ENV, LIVER, RETINA, free_port, results, run
+from tests.helpers import ENV, LIVER, RETINA, awnet, free_port, results, run
 from tests.samples import TINY_LIVER, TINY_RETINA, fundus, photo_set, save, scan_set
 
 pytestmark = pytest.mark.slow
@@ -64,3 +64,27 @@ def test_a_cohort_is_shared_and_each_case_done_once(tmp_path):
     torchrun(tmp_path, "spy.py", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu")
     assert [(row["input"], row["status"]) for row in results(tmp_path / "out")] == [(name, "ok") for name in names]
     assert [(tmp_path / f"done{rank}").read_text().split() for rank in (0, 1)] == [names[0::2], names[1::2]]
+
+
+SPAWNING = """
+import multiprocessing
+from awnet_monai import cli
+
+if __name__ == "__main__":
+    multiprocessing.set_start_method("spawn")
+    cli.main()
+"""
+
+
+@pytest.mark.parametrize("task", ["retina", "liver"])
+def test_spawned_workers_train_as_none_do_and_the_bundle_runs(tmp_path, task):
+    """As on Windows and macOS."""
+    data = photo_set(tmp_path / "data") if task == "retina" else scan_set(tmp_path / "data", 2)
+    settings, flags = (TINY_RETINA, []) if task == "retina" else (TINY_LIVER, ["--config", "supervised"])
+    assert awnet("train", task, data, "-o", tmp_path / "plain", *flags, **settings) == (0, "")
+    (tmp_path / "spawning.py").write_text(SPAWNING)
+    flags += [f"--set={name}={value}" for name, value in {**settings, "num_workers": 1}.items()]
+    run("python", "spawning.py", "train", task, data, "-o", "spawned", *flags, cwd=tmp_path)
+    plain, spawned = (torch.load(tmp_path / name / "models/model.pt") for name in ("plain", "spawned"))
+    torch.testing.assert_close(spawned, plain, atol=1e-3, rtol=0)
+    run("python", "spawning.py", "segment", task, data / "images", "-o", "out", "--bundle", "spawned", cwd=tmp_path)

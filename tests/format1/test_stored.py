@@ -28,9 +28,11 @@ def content(folder):
 def assert_as_before(name, out):
     (old,), (new,) = results(Path("expected") / name), results(Path(out))
     assert dice(read(f"expected/{name}/{old['mask']}"), read(f"{out}/{new['mask']}")) > 0.9995
-    # On so small a photo, a pixel more of diameter changes the boxes that the fractal dimension counts.
-    measures = [key for key in list(old)[list(old).index("confidence") :] if key != "fractal_dimension"]
-    assert [float(new[key] or 0) for key in measures] == pytest.approx([float(old[key] or 0) for key in measures], 0.02)
+    # Those whose method has not changed since.
+    measures = old.keys() & {"confidence", "vessel_density", "volume_ml"}
+    assert [float(new[key] or 0) for key in measures] == pytest.approx(
+        [float(old[key] or 0) for key in measures], 0.002
+    )
     assert new["status"] == old["status"]
 
 

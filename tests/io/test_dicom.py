@@ -6,7 +6,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 
 from awnet_monai import find_volumes
-from awnet_monai.errors import InputError, NotForThisTask
+from awnet_monai.errors import InputError, NotForThisTask, Stray
 from awnet_monai.io.images.volumes import read_volume
 from tests.samples import AFFINE, NUMBERED, assert_same_in_space, enhanced, save_dicom, save_series, slices
 
@@ -54,7 +54,7 @@ def test_localizers_and_stray_files_are_skipped(tmp_path, count, kind):
     save_series(slices() + slices(NUMBERED[..., :count], CORONAL, ImageType=kind), tmp_path)
     (tmp_path / "notes.txt").write_text("not an image")
     assert_holds(tmp_path, NUMBERED)
-    assert [type(case.fault) for case in find_volumes(tmp_path) if case.fault] == [NotForThisTask] * 2
+    assert [type(case.fault) for case in find_volumes(tmp_path) if case.fault] == [NotForThisTask, Stray]
 
 
 def test_a_dicomdir_stands_for_its_files(tmp_path):

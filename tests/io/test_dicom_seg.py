@@ -5,6 +5,10 @@ import pydicom
 import pytest
 from pydicom.sr.codedict import codes
 
+from awnet_monai import Segmenter, find_volumes
+from awnet_monai.io.dicom.seg import write_seg
+from awnet_monai.io.dicom.stacks import Stack
+from awnet_monai.io.images.volumes import read_volume
 from scripts.phantom import phantom
 from tests.helpers import awnet, read, results
 from tests.samples import assert_same_in_space, enhanced, fundus, fundus_dicom, save, save_dicom, save_series, slices
@@ -81,3 +85,33 @@ def test_a_source_that_is_not_dicom_fails_with_the_reason(tmp_path):
         awnet("segment", "retina", save(fundus(), tmp_path / "a.png"), "-o", tmp_path, "--format", "dicom-seg")[0] == 1
     )
     assert "not DICOM" in results(tmp_path)[0]["message"]
+
+
+def test_every_public_mr_series_gets_a_seg_that_reads_back(shared, tmp_path):
+    structures = Segmenter("liver").model.structures[:2]
+    cases = [case for case in find_volumes(shared / "inputs/public") if isinstance(case.image, Stack)]
+    cases = [case for case in cases if case.image.is_regular() and not case.fault]
+    assert len(cases) >= 8
+    for case in cases:
+        volume = read_volume(case.image)
+        numbers = np.random.default_rng(0).integers(3, size=volume.array.shape)
+        masks = {structure.name: numbers == number for number, structure in enumerate(structures, 1)}
+        write_seg(masks, structures, case.image, tmp_path / "seg.dcm", ["liver"])
+        seg = highdicom.seg.segread(tmp_path / "seg.dcm")
+        found = seg.get_volume(combine_segments=True)
+        assert_same_in_space(found.array, np.diag([-1, -1, 1, 1]) @ found.affine, numbers, volume.affine, atol=0.02)
+        assert seg.SeriesDescription.startswith("DOUBTFUL")
+        assert ["SegmentDescription" in segment for segment in seg.SegmentSequence] == [True, False]
+
+
+def test_a_doubtful_seg_says_so(tmp_path):
+    for name, size in (("clear", 540), ("small", 200)):
+        save_dicom(fundus_dicom(fundus(size, size)), tmp_path / f"in/{name}.dcm")
+    assert (
+        awnet("segment", "retina", tmp_path / "in", "-o", tmp_path, "--format", "dicom-seg", structures="vessels")[0]
+        == 0
+    )
+    assert ["DOUBTFUL" in pydicom.dcmread(tmp_path / row["mask"]).SeriesDescription for row in results(tmp_path)] == [
+        False,
+        True,
+    ]

@@ -1,7 +1,7 @@
-import itk
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK as itk
 from scipy.spatial.transform import Rotation
 
 from awnet_monai import find_volumes
@@ -55,13 +55,13 @@ def test_each_volume_of_a_4d_file_is_a_case(tmp_path, count):
 
 @pytest.mark.parametrize("name", ["a.nrrd", "a.mha"])
 def test_itks_formats_agree_with_its_own_reading_of_nifti(tmp_path, name):
-    reference = itk.imread(save(NUMBERED, tmp_path / "a.nii.gz", OBLIQUE))
-    itk.imwrite(reference, tmp_path / name)
+    reference = itk.ReadImage(save(NUMBERED, tmp_path / "a.nii.gz", OBLIQUE))
+    itk.WriteImage(reference, tmp_path / name)
     volume = read_volume(tmp_path / name)
     np.testing.assert_array_equal(volume.array, NUMBERED)
     np.testing.assert_allclose(volume.affine, OBLIQUE, atol=1e-4)
     write_volume_file(NUMBERED, volume, tmp_path / f"out-{name}")
-    written = itk.imread(tmp_path / f"out-{name}")
+    written = itk.ReadImage(tmp_path / f"out-{name}")
     assert written.GetPixel([3, 2, 1]) == NUMBERED[3, 2, 1]
     places = [list(image.TransformIndexToPhysicalPoint([3, 2, 1])) for image in (written, reference)]
     np.testing.assert_allclose(*places, atol=1e-4)

@@ -14,7 +14,7 @@ from awnet_monai import LabelReader, declare
 from awnet_monai.errors import InputError
 from awnet_monai.io.cases.case import ALL, Case
 from awnet_monai.io.images.subjects import Photo, Scan
-from awnet_monai.io.images.volume_files import Volume
+from awnet_monai.io.images.volume import Volume
 from awnet_monai.io.labels.files import read_field_of_view
 from tests.helpers import awnet, dice, results
 from tests.samples import AFFINE, NUMBERED, TINY_RETINA, canonical, drawn_fundus, photo_set, save

@@ -109,7 +109,7 @@ def test_the_users_field_of_view_wins(tmp_path):
 )
 def test_a_photos_own_plausible_scale_wins(tmp_path, tags, setting, expected):
     path, mask = save_dicom(fundus_dicom(fundus(), **tags), tmp_path / "a.dcm"), np.zeros((512, 540), bool)
-    mask[250:255, 100:400] = True
+    mask[:] = Segmenter("retina", structures="vessels")(fundus()).mask
     measures = measure("retina", path, mask, pixel_um=setting).measures
     for name in ("total_length", "mean_calibre"):
         assert measures.get(f"{name}_um") == (expected and pytest.approx(expected * measures[f"{name}_px"]))

@@ -77,8 +77,8 @@ def test_it_is_written_and_measured(tmp_path):
 
 def test_real_surrounds_change_no_measure(shared):
     segment, photos = Segmenter("retina"), shared / "inputs/failing/photos"
-    clean = segment(photos / "clean.jpg").measures
-    del clean["branch_points"]  # a count, which moves by a few with any change at all
+    names = ("vessel_density", "total_length_px", "mean_calibre_px", "fractal_dimension", "crae_px", "crve_px", "avr")
+    clean = {name: value for name, value in segment(photos / "clean.jpg").measures.items() if name in names}
     for name in ("four_captions", "navy_surround"):
         found = segment(photos / f"{name}.jpg").measures
         assert {key: found[key] for key in clean} == pytest.approx(clean, rel=0.02)

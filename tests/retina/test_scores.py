@@ -20,7 +20,7 @@ def test_pooled_scores_are_those_of_all_the_labelled_pixels_in_view(scorer, tmp_
         label, unknown, fov = random.random((3, side, side)) < np.reshape([0.2, 0.1, 0.8], (3, 1, 1))
         probability = (random.normal(0.25 + label * side / 150, 0.2)).clip(0, 1)
         scores, counts = scorer.score(Photo(None, label, fov, side), probability > 0.5, probability, label, unknown)
-        totals.add([scores], {"vessels": counts}, {})
+        totals.add([scores], {"vessels": counts}, {}, [])
         cases.append({"label": label, "probability": probability, "mask": probability > 0.5, "fov": fov & ~unknown})
     scorer.summarise(totals, tmp_path / "metrics.json")
     scorer.draw(totals, tmp_path / "roc.png")

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from awnet_monai import Pipeline, measure
-from awnet_monai.io.images.volume_files import Volume, write_volume_file
+from awnet_monai.io.images.volume import Volume
+from awnet_monai.io.images.volume_files import write_volume_file
 from awnet_monai.io.study.lock import locked
 from scripts.phantom import phantom
 from tests.helpers import awnet, read, results
@@ -20,7 +21,7 @@ PHOTO, OUT = fundus(300, 280), Path("out")
 
 
 def segment(source="Smith_John/in", *flags, **settings):
-    return awnet("segment", "retina", source, "-o", OUT, *flags, **settings)
+    return awnet("segment", "retina", source, "-o", OUT, *flags, **{"structures": "vessels", **settings})
 
 
 def correct(path):
@@ -119,7 +120,12 @@ def test_another_image_in_the_same_place_loses_nothing_and_leaves_nothing_stale(
     for number, name in enumerate("ab"):
         save(np.rot90(PHOTO[::-1], number), Path(f"Smith_John/in/{name}.png"))
     assert segment() == (0, "")
-    assert sorted(path.name for path in OUT.glob("[!.]*")) == ["a_mask.png", "b_mask.png", "results.csv"]
+    assert sorted(path.name for path in OUT.glob("[!.]*")) == [
+        "a_mask.png",
+        "b_mask.png",
+        "provenance.json",
+        "results.csv",
+    ]
     assert {old, table} <= {path.read_bytes() for path in OUT.glob(".awnet/replaced/*")}
     assert ((OUT / "b_mask.png").read_bytes(), column("status")) == (mine, ["ok", "doubtful"])
     assert "the image has changed since b_mask.png was edited" in column("message")[1]
@@ -208,7 +214,7 @@ def test_scores_go_when_their_masks_do():
     assert awnet("segment", "retina", "d/images/0.png", "-o", "d") == (0, "")
     assert Path("d/roc.png").exists()
     assert awnet("segment", "retina", "d/images/0.png", "-o", "d", threshold=0.2) == (0, "")
-    assert [path.name for path in Path("d").glob("*.*") if path.is_file()] == ["results.csv"]
+    assert sorted(path.name for path in Path("d").glob("*.*") if path.is_file()) == ["provenance.json", "results.csv"]
     assert [bool(row["f1"]) for row in results(Path("d"))] == [False, True]
 
 

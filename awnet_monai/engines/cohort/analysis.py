@@ -11,7 +11,7 @@ from awnet_monai.engines.cohort.pipeline import Data, Pipeline, segmentation_of
 from awnet_monai.errors import InputError
 from awnet_monai.io.cases.case import Case
 from awnet_monai.io.images.subjects import Subject
-from awnet_monai.io.labels.reader import LabelReader
+from awnet_monai.io.labels.reader import LabelReader, with_parents
 from awnet_monai.io.study.outputs import Outcome
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Findings, Segmentation
@@ -61,7 +61,7 @@ class Analysis:
         outcome = self.read(case)
         if not (given := self.labels(case, outcome.subject, case.masks, "mask").masks):
             raise InputError(f"it has no mask of the {' or '.join(s.title for s in self.model.active)}")
-        return self.corrected(outcome, given)
+        return self.corrected(outcome, with_parents(given, self.model, [s.name for s in self.model.active]) | given)
 
     def corrected(self, outcome: Outcome, masks: Masks) -> Outcome:
         """Put in other masks. What the network said of its own no longer holds."""

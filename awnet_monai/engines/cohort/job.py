@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from awnet_monai.engines import processes
 from awnet_monai.engines.cohort.analysis import Analysis
 from awnet_monai.engines.cohort.scoring import Scorer, Scores
-from awnet_monai.errors import NotForThisTask, UsageError, cause_of, describe
+from awnet_monai.errors import NotForThisTask, Stray, UsageError, cause_of, describe
 from awnet_monai.io.atomic import DiskFull
 from awnet_monai.io.cases.case import Case
 from awnet_monai.io.fingerprint import content_digest, fingerprint
@@ -19,7 +19,7 @@ from awnet_monai.io.study.case_files import CaseFiles
 from awnet_monai.io.study.ledger import note
 from awnet_monai.io.study.outputs import Outcome, Output
 from awnet_monai.io.study.records import Entry
-from awnet_monai.io.study.study import pending
+from awnet_monai.io.study.study import STRAY, pending
 from awnet_monai.segmentation import Doubt, Findings
 
 __all__ = ["Job", "Work"]
@@ -29,7 +29,11 @@ _UNCHECKED = "version 0.1 kept no checksum, and this mask is not what the model 
 
 @dataclass(frozen=True)
 class Work:
-    """What a run does for each case. The last three digest its settings for masks, measures and labels."""
+    """What a run does for each case.
+
+    ``making``, ``measuring`` and ``labelling`` digest its settings for masks, measures and labels. ``provenance`` has
+    the cells that trace a row to them.
+    """
 
     folder: Path
     analysis: Analysis
@@ -38,6 +42,7 @@ class Work:
     making: str
     measuring: str
     labelling: str
+    provenance: Mapping[str, str]
 
 
 class Job:
@@ -76,6 +81,7 @@ class Job:
             files.clear_stale(self.is_another_image)
             status = "skipped" if isinstance(cause, NotForThisTask) else "failed"
             entry.row = {"status": status, "message": describe(error), "edited": "true" * bool(files.edits)}
+            entry.row |= {STRAY: True} if isinstance(cause, Stray) else {}
             entry.basis = ""
         note(work.folder, entry, processes.rank())
         return scores
@@ -91,8 +97,11 @@ class Job:
                 {name: content_digest(file) for name, file in case.labels.items()}, work.labelling
             )
         given = {name: content_digest(file) for name, file in case.masks.items()}
+        entry.given = fingerprint(given) if given else ""
         made = fingerprint(work.making, self._content, content_digest(case.fov), given)
-        return CaseFiles(work.folder, entry, work.analysis.model, made, fingerprint(work.measuring, entry.label))
+        return CaseFiles(
+            work.folder, entry, work.analysis.model, made, fingerprint(work.measuring, entry.label, case.pixel_um)
+        )
 
     def _row_holds(self, files: CaseFiles) -> bool:
         return self.entry.succeeded and (files.basis, files.sums) == (self.entry.basis, self.entry.masks)
@@ -108,18 +117,18 @@ class Job:
             outcome = analysis.segment(self.case)
             if work.scorer:  # of the model's own masks, and not of the user's corrections
                 outcome = replace(outcome, labels=analysis.labels(self.case, outcome.subject, self.case.labels))
-                scores = work.scorer(outcome)
+                scores = work.scorer(outcome, analysis.measures)
             if files.adopt(outcome):
                 files, row_holds = self._survey(work), False
         else:
             outcome = analysis.read(self.case)
             outcome = analysis.corrected(outcome, files.read(outcome.subject, unedited))
         outcome = analysis.corrected(outcome, files.read(outcome.subject, files.edits.values()))
-        row = (
-            entry.row
-            if row_holds and not scores
-            else {**self._row(work, files, outcome), **(scores.row if scores else {})}
-        )
+        row, keeps_row = entry.row, row_holds and not scores
+        if not keeps_row or any(output.shows_status for output in files.wanted(work.outputs)):
+            outcome = replace(outcome, segmentation=analysis.measure(outcome))
+        if not keeps_row:
+            row = {**self._row(work, files, outcome), **(scores.row if scores else {})}
 
         def record() -> None:
             note(work.folder, entry, processes.rank())
@@ -134,7 +143,7 @@ class Job:
         return True, scores
 
     def _row(self, work: Work, files: CaseFiles, outcome: Outcome) -> dict[str, Any]:
-        model, result = work.analysis.model, work.analysis.measure(outcome)
+        model, result = work.analysis.model, outcome.segmentation
         for ending, file in files.edits.items():
             if file.edit != files.sums[ending]:
                 file.edit, file.edited_on = files.sums[ending], self.entry.content or self._content
@@ -151,4 +160,5 @@ class Job:
             **({"measured": " ".join(file.name for file in self.case.masks.values())} if self.case.masks else {}),
             **{model.column(other, "status"): result.findings.status(other.name) for other in others},
             **result.measures,
+            **work.provenance,
         }

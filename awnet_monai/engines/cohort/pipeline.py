@@ -7,19 +7,18 @@ MONAI's dictionary passes between them, with these keys:
     subject      the ``Photo`` or ``Scan``, as it was read
     view         how ``image`` was cut from that, for the way back
     pred         the network's probabilities; then a channel for each structure; at the end, their masks
-    probability  what those masks were thresholded from
+    probability  what those masks were thresholded from, by name
     findings     confidence and doubts
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from monai.inferers import Inferer
-from monai.transforms import Compose, Transform
+from monai.transforms import Compose
 from torch import nn
 
 from awnet_monai.errors import UsageError
@@ -28,7 +27,7 @@ from awnet_monai.io.fingerprint import fingerprint
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Findings, Segmentation
 
-__all__ = ["Data", "Pipeline", "Postprocessing", "segmentation_of"]
+__all__ = ["Data", "Pipeline", "segmentation_of"]
 
 Data = dict[str, Any]
 
@@ -54,23 +53,15 @@ class Pipeline:
         result: Data = self.postprocessing(data)
         return result
 
+    @property
+    def steps(self) -> list[Any]:
+        """Its transforms and its inferer, in order."""
+        before = [own for step in self.preprocessing.transforms for own in getattr(step, "transforms", [step])]
+        return [*before, self.inferer, *self.postprocessing.transforms]
+
     def fingerprint(self) -> str:
         """Changes with the weights and with any setting of any part."""
-        parts = (*self.preprocessing.transforms, self.inferer, *self.postprocessing.transforms)
-        return fingerprint(self.network.state_dict(), parts)
-
-
-class Postprocessing(Compose):
-    """``Compose``, with one more step for MONAI Label, which reads ``transforms`` and runs them itself.
-
-    That step turns the masks into its answer. So any transform can be listed last, and acts in both.
-    """
-
-    def __init__(self, transforms: Sequence[Callable[[Data], Data]], model: Declaration) -> None:
-        super().__init__([*transforms, _Answer(model)])
-
-    def __call__(self, input_: Any, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        return super().__call__(input_, end=len(self.transforms) - 1)
+        return fingerprint(self.network.state_dict(), self.steps)
 
 
 def segmentation_of(data: Data, model: Declaration) -> Segmentation:
@@ -80,24 +71,7 @@ def segmentation_of(data: Data, model: Declaration) -> Segmentation:
         raise UsageError(
             f"postprocessing must end with a mask for each structure, of the image's size, not {pred.shape}"
         )
-    masks = dict(zip(names, pred > 0.5, strict=True))
-    probabilities = dict(zip(names, np.asarray(data.get("probability", pred)), strict=True))
+    is_binary = pred.dtype == np.uint8 and pred.max() <= 1
+    masks = dict(zip(names, pred.view(bool) if is_binary else pred > 0.5, strict=True))
+    probabilities = data.get("probability") or dict(zip(names, pred, strict=True))
     return Segmentation(masks, probabilities, subject.affine, data.get("findings", Findings()))
-
-
-class _Answer(Transform):
-    """A label map with no channel, width first, with its place and a file type that loses nothing."""
-
-    def __init__(self, model: Declaration) -> None:
-        self.model = model
-
-    def __call__(self, data: Data) -> Data:
-        result = segmentation_of(data, self.model)
-        labels = result.label_map({name: self.model.number(name) for name in result.masks})
-        return {
-            **data,
-            "image": np.asarray(data["image"]),  # a MetaTensor's own affine would win
-            "image_meta_dict": {"original_affine": result.affine},
-            "pred": labels.T if result.affine is None else labels,
-            "result_extension": data.get("result_extension") or (".png" if result.affine is None else ".nii.gz"),
-        }

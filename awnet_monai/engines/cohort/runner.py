@@ -17,6 +17,7 @@ from awnet_monai import __version__
 from awnet_monai.engines import processes
 from awnet_monai.engines.cohort.analysis import Analysis
 from awnet_monai.engines.cohort.job import Job, Work
+from awnet_monai.engines.cohort.provenance import Provenance
 from awnet_monai.engines.cohort.scoring import METRICS, Scorer, Totals
 from awnet_monai.engines.progress import progress_bar
 from awnet_monai.errors import AwnetError
@@ -26,7 +27,7 @@ from awnet_monai.io.study.claims import claim_files, identify
 from awnet_monai.io.study.outputs import Output
 from awnet_monai.io.study.records import Entry
 from awnet_monai.io.study.results import RESULTS
-from awnet_monai.io.study.study import REPLACED, Study
+from awnet_monai.io.study.study import REPLACED, STRAY, Study
 from awnet_monai.report.page import Report
 
 __all__ = ["CohortRunner"]
@@ -48,6 +49,7 @@ class CohortRunner(Evaluator):
         report: writes a page of the results.
         workers: cases in hand at once. They share torch's threads, so one is decoded while another is in the network.
         kind: keeps these cases' rows apart from those of the same images in other kinds of run.
+        provenance: traces each row to what made it.
     """
 
     def __init__(
@@ -60,11 +62,13 @@ class CohortRunner(Evaluator):
         report: Report | None = None,
         workers: int = 2,
         kind: str | None = None,
+        provenance: Provenance | None = None,
     ) -> None:
         device = analysis.pipeline.device if analysis.pipeline else torch.device("cpu")
         super().__init__(device=device, val_data_loader=[], decollate=False)
         self.dataset, self.analysis, self.scorer, self.report = dataset, analysis, scorer, report
         self.outputs = [output for group in outputs for output in ensure_tuple(group)]
+        self.provenance = provenance or Provenance()
         self.output_dir, self.workers = Path(output_dir).expanduser(), workers
         self.kind = kind or (analysis.model.task if analysis.pipeline else f"{analysis.model.task} masks")
 
@@ -75,7 +79,8 @@ class CohortRunner(Evaluator):
         cases = list(self.dataset) if first else []
         making = fingerprint(__version__, analysis.pipeline.fingerprint() if analysis.pipeline else analysis.labels)
         others = fingerprint(analysis.measures), fingerprint(analysis.labels)
-        self._work = Work(self.output_dir, analysis, self.outputs, self.scorer, making, *others)
+        cells, self._record = self.provenance.of(analysis, "s" + fingerprint(making, others[0])[:10])
+        self._work = Work(self.output_dir, analysis, self.outputs, self.scorer, making, *others, cells)
         self._totals = Totals()
         with processes.holding(self.output_dir):
             study, entries, pending = self._plan(cases) if first else (None, [], [])
@@ -91,14 +96,16 @@ class CohortRunner(Evaluator):
             if study:
                 study.ledger.entries.update({entry.id: entry for own, _ in shares for entry in own})
                 for _, totals in shares[1:]:
-                    self._totals.add(totals.values, totals.counts, totals.seen)
+                    self._totals.add(totals.values, totals.counts, totals.seen, totals.pairs)
                 self._summarise(study)
-                self._conclude([study.ledger.entries[entry.id] for entry in entries], len(entries) - len(pending))
+                own = [study.ledger.entries[entry.id] for entry in entries]
+                self._conclude(_without_strays(own), len(entries) - len(pending))
 
     def _plan(self, cases: list[Case]) -> tuple[Study, list[Entry], list[Job]]:
         scorer, model = self.scorer, self.analysis.model
         summaries = [self.report and self.report.name, scorer and METRICS, scorer and scorer.figure]
         study = Study(self.output_dir, [name for name in summaries if isinstance(name, str)])
+        study.ledger.summaries.provenance.setdefault(self._work.provenance["settings"], dict(self._record))
         entries = identify(study.ledger, cases, self.kind, model.main.name)
         claim_files(study.ledger, cases, entries, self.outputs)
         pending = [job for job in map(Job, cases, entries) if job.plan(self._work)]
@@ -136,7 +143,7 @@ class CohortRunner(Evaluator):
     def _iteration(self, engine: Any, batchdata: Any) -> dict[str, Any]:
         job, future = batchdata
         if scores := future.result():
-            self._totals.add([scores.values], scores.counts, {scores.seen: 1})
+            self._totals.add([scores.values], scores.counts, {scores.seen: 1}, [scores.pairs])
         self._bar.update()
         return dict(job.entry.row)
 
@@ -150,7 +157,7 @@ class CohortRunner(Evaluator):
                     self.scorer.draw(self._totals, path)
         if self.report:
             with study.summary(self.report.name) as path:
-                self.report(rows, table, path)
+                self.report(rows, table, study.ledger, path)
 
     def _conclude(self, entries: list[Entry], reused: int) -> None:
         counts = Counter(entry.row["status"] for entry in entries)
@@ -167,3 +174,14 @@ class CohortRunner(Evaluator):
         if counts["failed"]:
             raise AwnetError(summary)
         print(summary, file=sys.stderr)
+
+
+def _without_strays(entries: list[Entry]) -> list[Entry]:
+    """The stray files are summed up in one line, unless there is nothing else."""
+    strays = [entry for entry in entries if entry.row.get(STRAY)]
+    if len(strays) in (0, len(entries)):
+        return entries
+    examples, counts = {e.row["message"]: e.input for e in reversed(strays)}, Counter(e.row["message"] for e in strays)
+    kinds = "; ".join(f"{count} × {cause} ({examples[cause]})" for cause, count in counts.most_common())
+    print(f"Files with no row: {kinds}", file=sys.stderr)
+    return [entry for entry in entries if not entry.row.get(STRAY)]

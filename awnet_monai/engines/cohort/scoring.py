@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from awnet_monai.engines.cohort.agreement import Pairs, agreement, agreement_table, paired_measures
+from awnet_monai.engines.cohort.analysis import Measures
 from awnet_monai.errors import InputError
 from awnet_monai.io.images.subjects import Subject
 from awnet_monai.io.study.outputs import Outcome
@@ -26,11 +28,15 @@ METRICS = "metrics.json"
 
 @dataclass(frozen=True)
 class Scores:
-    """A case's ``values`` by column, its ``counts`` by structure, and whether the model has ``seen`` its image."""
+    """A case's ``values`` by column, its ``counts`` by structure, and whether the model has ``seen`` its image.
+
+    ``pairs`` has each measure of the masks, and of the labels.
+    """
 
     values: dict[str, float]
     counts: dict[str, np.ndarray]
     seen: str
+    pairs: Pairs
 
     @property
     def row(self) -> dict[str, Any]:
@@ -44,10 +50,16 @@ class Totals:
         self.values: list[dict[str, float]] = []
         self.counts: dict[str, np.ndarray] = {}
         self.seen = Counter[str]()
+        self.pairs: list[Pairs] = []
 
     def add(
-        self, values: Sequence[dict[str, float]], counts: Mapping[str, np.ndarray], seen: Mapping[str, int]
+        self,
+        values: Sequence[dict[str, float]],
+        counts: Mapping[str, np.ndarray],
+        seen: Mapping[str, int],
+        pairs: Sequence[Pairs],
     ) -> None:
+        self.pairs += pairs
         self.values += values
         self.counts.update({name: self.counts.get(name, 0) + own for name, own in counts.items()})
         self.seen.update(seen)
@@ -76,7 +88,7 @@ class Scorer:
     def draw(self, totals: Totals, path: Path) -> None:
         """Write ``figure``."""
 
-    def __call__(self, outcome: Outcome) -> Scores:
+    def __call__(self, outcome: Outcome, measures: Measures | None = None) -> Scores:
         labels, result, values, counts = outcome.labels, outcome.segmentation, dict[str, float](), {}
         if labels is None or not any(label.any() for label in labels.masks.values()):
             raise InputError("its label is empty; is label_values right?")
@@ -86,7 +98,8 @@ class Scorer:
                 own, counts[name] = self.score(outcome.subject, *pair, labels.masks[name], labels.unknown.get(name))
                 values |= {self.model.column(structure, score): value for score, value in own.items()}
         unseen = "no" if self.model.history.complete else "unknown"
-        return Scores(values, counts, self._seen.get(outcome.subject.digest(), unseen))
+        pairs = paired_measures(outcome, self.model, measures) if measures else {}
+        return Scores(values, counts, self._seen.get(outcome.subject.digest(), unseen), pairs)
 
     def summarise(self, totals: Totals, path: Path) -> str:
         """Write each score's mean, least and greatest over the cases where it is defined, and return them as text."""
@@ -101,7 +114,10 @@ class Scorer:
         table |= {line: {name: reduce(own) for name, own in defined.items()} for line, reduce in reducers.items()}
         content = {line: {name: None if isnan(v) else v for name, v in own.items()} for line, own in table.items()}
         count = len(totals.values)
-        path.write_text(json.dumps({"cases": count, SEEN: dict(totals.seen), **content}, indent=2) + "\n")
+        agreed = agreement(totals.pairs)
+        path.write_text(
+            json.dumps({"cases": count, SEEN: dict(totals.seen), **content, "agreement": agreed}, indent=2) + "\n"
+        )
 
         lines = []
         for structure in scored:
@@ -111,7 +127,7 @@ class Scorer:
             lines += [structure.title] * (len(self.model.structures) > 1)
             lines += [f"{f'{count} cases':<12}" + "".join(f"{name.removeprefix(prefix):>13}" for name in own)]
             lines += [f"{line:<12}" + "".join(f"{row[name]:13.4f}" for name in own) for line, row in table.items()]
-        return "\n".join([*lines, *_cautions(totals.seen, count)])
+        return "\n".join([*lines, *agreement_table(agreed), *_cautions(totals.seen, count)])
 
 
 def _cautions(seen: Mapping[str, int], count: int) -> list[str]:

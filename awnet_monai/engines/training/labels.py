@@ -17,6 +17,8 @@ from monai.transforms import MapTransform
 from awnet_monai.errors import InputError
 from awnet_monai.inference.transforms import plain
 from awnet_monai.io.labels.reader import LabelReader
+from awnet_monai.losses.objectives import among_classes
+from awnet_monai.model.declaration import Declaration
 
 __all__ = ["KnownOnlyd", "LoadLabelsd", "resample_label"]
 
@@ -60,14 +62,27 @@ def resample_label(label: Any, resample: Callable[[np.ndarray], torch.Tensor]) -
         if not (unknown := np.isnan(channel)).any():
             return resample(channel)
         known = 1 - resample(unknown.astype(np.float32))
-        return (resample(np.nan_to_num(channel)) / known).clamp(0, 1).masked_fill(known <= 0.5, torch.nan)
+        return (
+            (resample(np.nan_to_num(channel)) / known)
+            .clamp(0, 1)
+            .masked_fill((known <= 0.5) | bool(unknown.all()), torch.nan)
+        )
 
     return torch.stack([one(channel) for channel in np.asarray(label)])
 
 
 class KnownOnlyd(MapTransform):
-    """Make ``keys``, a prediction and then its label, into masks that are empty where the label is not known."""
+    """Make ``keys``, a prediction and then its label, into masks that are empty where the label is not known.
+
+    The classes that ``model`` declares ``within`` a structure are known only there.
+    """
+
+    def __init__(self, keys: KeysCollection, model: Declaration | None = None) -> None:
+        super().__init__(keys)
+        self.are_classes = bool(model and model.main.within)
 
     def __call__(self, data: Data) -> Data:
+        if self.are_classes:
+            data = {**data, self.keys[-1]: among_classes(plain(data[self.keys[-1]]), 0)}
         known = ~plain(data[self.keys[-1]]).isnan()
         return data | {key: ((plain(data[key]) > 0.5) & known).float() for key in self.keys}

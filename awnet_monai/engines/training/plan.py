@@ -53,6 +53,8 @@ def plan_training(
     given = without_auto(given)
     settings = {**from_scratch, **(when_finetuning if finetune else {})}
     rate, structures = given.pop("learning_rate", settings.pop("learning_rate")), given.pop("structures", None)
+    usual = settings.pop("structures", None)
+    structures = structures or (None if finetune else usual)
     if len(listed(structures)) == 1:
         settings["activation"] = "softmax"
     if not finetune:

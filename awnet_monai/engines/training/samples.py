@@ -29,6 +29,7 @@ class SampleSet(Dataset):
         prepare: the deterministic transform, applied once to each case. Only its tensors are kept.
         transform: the random transform, applied to each sample.
         cache_gb: cases that do not fit in this much memory are prepared again at each use.
+        balance: draw from each ``group`` of cases equally often, whatever its size.
 
     Attributes:
         digests: once it is loaded, of each case's image.
@@ -42,9 +43,10 @@ class SampleSet(Dataset):
         prepare: Compose,
         transform: Compose | None = None,
         cache_gb: float = 6,
+        balance: bool = False,
     ) -> None:
         self.data: Any = data
-        self.prepare, self.cache_gb = prepare, cache_gb
+        self.prepare, self.cache_gb, self.balance = prepare, cache_gb, balance
         self.transform: Compose = transform or Compose()
         self.digests: tuple[str, ...] = ()
         self.found: set[int] = set()
@@ -89,9 +91,12 @@ class BatchStream(torch.utils.data.Dataset[dict[str, torch.Tensor]]):
 
     def __init__(self, samples: SampleSet, batch_size: int, seed: Sequence[int]) -> None:
         self.samples, self.batch_size, self.seed = samples, batch_size, seed
+        groups = np.array([case.group for case in samples.cases], int)
+        self._chances = 1 / np.bincount(groups)[groups] / len(set(groups)) if samples.balance else None
 
     def __getitem__(self, step: int) -> dict[str, torch.Tensor]:
         random = np.random.default_rng([*self.seed, step])
         self.samples.transform.set_random_state(seed=int(random.integers(2**31)))
-        batch = [self.samples[int(index)] for index in random.integers(len(self.samples), size=self.batch_size)]
+        drawn = random.choice(len(self.samples), self.batch_size, p=self._chances)
+        batch = [self.samples[int(index)] for index in drawn]
         return {key: torch.stack([plain(sample[key]) for sample in batch]) for key in _KEYS if key in batch[0]}

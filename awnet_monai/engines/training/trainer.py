@@ -137,6 +137,7 @@ class Trainer(monai.engines.Trainer):
             self.seed,
             self.network.arguments,
             self.is_muon,
+            self.dataset.balance,
         )
         transforms = (self.dataset.prepare, self.dataset.transform)
         data = [

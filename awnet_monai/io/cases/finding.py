@@ -1,4 +1,4 @@
-"""Finding the cases in a file, a folder or a data list, from names and headers alone."""
+"""Finding the cases in a file, a folder, a manifest or a data list, from names and headers alone."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from awnet_monai.errors import InputError, NotForThisTask, describe
+from awnet_monai.errors import InputError, NotForThisTask, Stray, describe
 from awnet_monai.io.cases.case import Case, name_inputs
-from awnet_monai.io.cases.datalist import read_datalist, refuse_repeats
+from awnet_monai.io.cases.datalist import refuse_repeats
+from awnet_monai.io.cases.manifest import is_list, read_list
 from awnet_monai.io.dicom.frames import Frame, is_dicom, read_frames
 from awnet_monai.io.dicom.stacks import Stack, find_stacks, group
 from awnet_monai.io.files import Companions, existing, stem, walk
@@ -28,7 +29,7 @@ def find_photos(dataset_dir: str | Path | None, fov: str | Path | None = None) -
     """One case for each file.
 
     Args:
-        dataset_dir: a photo, a folder to search at every depth, or a data list.
+        dataset_dir: a photo, a folder to search at every depth, a manifest or a data list.
         fov: a field-of-view mask for all the photos, or a folder of masks named as they are, with or without
             ``_mask``. A photo with no mask there is a fault.
     """
@@ -36,14 +37,27 @@ def find_photos(dataset_dir: str | Path | None, fov: str | Path | None = None) -
     return cases if fov is None else _with_fov(cases, existing(fov, "fov"))
 
 
-def find_volumes(dataset_dir: str | Path | None, modalities: Sequence[str] | None = ("MR",)) -> list[Case]:
+def find_volumes(
+    dataset_dir: str | Path | None, modalities: Sequence[str] | None = ("MR",), series: Sequence[str] | None = None
+) -> list[Case]:
     """One case for each volume, and one for each file that is part of none.
 
     Args:
-        dataset_dir: a volume's file, a folder to search at every depth, or a data list.
+        dataset_dir: a volume's file, a folder to search at every depth, a manifest or a data list.
         modalities: the DICOM modalities to accept, or None for all.
+        series: skip a DICOM volume unless its description, image type or ``series`` name has one of these texts.
     """
-    return _find(existing(dataset_dir), lambda files: _volumes(files, modalities))
+    cases = _find(existing(dataset_dir), lambda files: _volumes(files, modalities))
+    other = NotForThisTask("not one of the series that were asked for")
+    return [case if not series or _is_among(case, series) else replace(case, fault=other) for case in cases]
+
+
+def _is_among(case: Case, texts: Sequence[str]) -> bool:
+    if not isinstance(case.image, Stack):
+        return True
+    first = case.image.frames[0]
+    own = f"{first.description}\n{first.variants[0]}\n{case.series}".casefold()
+    return any(text.casefold().replace("\\", " ") in own for text in texts)
 
 
 def input_files(root: Path) -> Iterator[Path]:
@@ -58,19 +72,24 @@ def input_files(root: Path) -> Iterator[Path]:
 
 
 def _find(root: Path, examine: Callable[[Iterable[Path]], Iterable[Case]]) -> list[Case]:
-    if root.is_file() and root.suffix.lower() == ".json":
-        cases = [
-            replace(case, labels=entry.labels, fov=entry.fov, split=entry.split)
-            for entry in read_datalist(root)
-            for case in examine(input_files(entry.path))
-        ]
-        return name_inputs(refuse_repeats(cases, root), root)
+    if is_list(root):
+        return name_inputs(
+            refuse_repeats((case for entry in read_list(root) for case in _listed(entry, examine)), root), root
+        )
     return sorted(name_inputs(examine(input_files(root)), root), key=lambda case: case.input)
+
+
+def _listed(entry: Case, examine: Callable[[Iterable[Path]], Iterable[Case]]) -> list[Case]:
+    """The cases at an entry's path. It was asked for by name, so it gets a row whatever is there."""
+    found = [] if entry.fault else list(examine(input_files(entry.path)))
+    if not (found := [case for case in found if not isinstance(case.fault, Stray)]):
+        return [replace(entry, fault=entry.fault or InputError("there is no image for this task here"))]
+    return [replace(entry, image=case.image, path=case.path, series=case.series, fault=case.fault) for case in found]
 
 
 def _fault(error: Exception) -> InputError:
     """A new error, so that ten thousand cases do not each hold a traceback."""
-    return (NotForThisTask if isinstance(error, NotForThisTask) else InputError)(describe(error))
+    return (type(error) if isinstance(error, NotForThisTask) else InputError)(describe(error))
 
 
 def _dicom_frames(path: Path) -> list[Frame] | None:
@@ -84,8 +103,17 @@ def _dicom_frames(path: Path) -> list[Frame] | None:
         return None
     frames = read_frames(path)
     if not frames or frames[0].modality in _NOT_IMAGES:
-        raise NotForThisTask("a DICOM file that holds no image")
+        raise Stray("a DICOM file that holds no image")
     return frames
+
+
+def _what_else(path: Path, wanted: str) -> NotForThisTask:
+    if path.name.lower().endswith((".zip", ".tar", ".tgz", ".7z", ".rar", ".tar.gz", ".tar.xz", ".dcm.gz")):
+        return NotForThisTask("an archive; unpack it if it holds images")
+    if stem(path) == path.name:
+        return NotForThisTask(f"not DICOM, and its name has no extension; if it is a {wanted}, give it one")
+    is_voxels = wanted == "volume" and path.suffix.lower() in (".img", ".raw", ".zraw")
+    return Stray("voxels, which are read through their header's file" if is_voxels else f"not a {wanted}")
 
 
 def _photo(path: Path) -> Case:
@@ -94,7 +122,7 @@ def _photo(path: Path) -> Case:
             if (frames := _dicom_frames(path)) is None:
                 if path.suffix.lower() in (".heic", ".heif", ".cr2", ".nef", ".dng"):
                     raise InputError(f"{path.suffix} files cannot be read; export the photo as PNG, TIFF or JPEG")
-                raise NotForThisTask("not a photo")
+                raise _what_else(path, "photo")
             if frames[0].modality not in _PHOTO_MODALITIES:
                 raise InputError(f"its DICOM modality is {frames[0].modality}, not fundus photography")
     except Exception as error:
@@ -104,7 +132,7 @@ def _photo(path: Path) -> Case:
 
 def _with_fov(cases: list[Case], fov: Path) -> list[Case]:
     if fov.is_file():
-        return [replace(case, fov=fov) for case in cases]
+        return [replace(case, fov=case.fov or fov) for case in cases]
     masks = Companions((file for file in input_files(fov) if file.name.lower().endswith(PICTURE_SUFFIXES)), fov)
 
     def paired(case: Case) -> Case:
@@ -113,14 +141,14 @@ def _with_fov(cases: list[Case], fov: Path) -> list[Case]:
             found = (masks.find(name + ending) for name in names for ending in ("_mask", ""))
             mask = next((mask for mask in found if mask and mask != case.path), None)
             if case.path.is_relative_to(fov) and (mask is None or stem(case.path).endswith("_mask")):
-                raise NotForThisTask("in the folder of field-of-view masks")
+                raise Stray("in the folder of field-of-view masks")
             if mask is None:
                 raise InputError("the folder of field-of-view masks has none of this name")
         except InputError as error:
             return replace(case, fault=_fault(error))
         return replace(case, fov=mask)
 
-    return [case if case.fault else paired(case) for case in cases]
+    return [case if case.fault or case.fov else paired(case) for case in cases]
 
 
 def _volumes(files: Iterable[Path], modalities: Sequence[str] | None) -> Iterator[Case]:
@@ -134,11 +162,11 @@ def _volumes(files: Iterable[Path], modalities: Sequence[str] | None) -> Iterato
             elif not path.name.lower().endswith(PICTURE_SUFFIXES) and (frames := _dicom_frames(path)):
                 series[frames[0].series] += frames
             else:
-                raise NotForThisTask("not a volume")
+                raise _what_else(path, "volume")
         except Exception as error:
             yield Case(path, path, fault=_fault(error))
     by_path: dict[Path, list[Stack]] = defaultdict(list)
-    for frames in series.values():
+    for frames in _rejoined(series.values()):
         for stack in _stacks(frames):
             by_path[stack.path].append(stack)
     for path, stacks in by_path.items():
@@ -147,6 +175,21 @@ def _volumes(files: Iterable[Path], modalities: Sequence[str] | None) -> Iterato
             if modalities is not None and modality not in modalities and not isinstance(fault, NotForThisTask):
                 fault = InputError(f"its DICOM modality is {modality or 'unstated'}, not {' or '.join(modalities)}")
             yield Case(stack, path, series=name, fault=fault)
+
+
+def _rejoined(series: Iterable[list[Frame]]) -> Iterator[list[Frame]]:
+    """Some anonymisers give each slice a series UID of its own. Those that make even stacks are one series again."""
+    lone = []
+    for frames in series:
+        if len(frames) > 1:
+            yield frames
+        else:
+            lone += frames
+    for frames in group(lone, lambda frame: (frame.path.parent, frame.series_number, frame.modality)):
+        if len(frames) > 1 and all(stack.is_regular() for stack in find_stacks(frames)):
+            yield frames
+        else:
+            yield from ([frame] for frame in frames)
 
 
 def _stacks(series: list[Frame]) -> list[Stack]:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pydicom
 from pydicom.tag import Tag
 
 from awnet_monai.errors import InputError
 
-__all__ = ["Frame", "decode", "is_dicom", "read_dataset", "read_frames"]
+__all__ = ["Frame", "is_dicom", "read_dataset", "read_frames"]
 
 # pydicom's warnings quote the header's values, which may be a patient's details.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -34,13 +33,15 @@ _TAGS = [
     for keyword in (
         *("SOPClassUID", "SOPInstanceUID", "Modality", "SeriesInstanceUID", "SeriesNumber", "InstanceNumber"),
         *("BodyPartExamined", "Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "PixelSpacing"),
-        "PhotometricInterpretation",
+        *("PhotometricInterpretation", "TriggerTime", "AcquisitionTime", "SeriesDescription"),
+        *("Manufacturer", "ManufacturerModelName", "MagneticFieldStrength"),
         *("ImagePositionPatient", "ImageOrientationPatient", "RescaleSlope", "RescaleIntercept"),
         *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
         *(classic for classic, _, _ in VARIANTS.values()),
     )
 ]
 _MAX_FRAMES = 100_000
+_FAR = 1e9  # a number that is greater, or is none, is as if it were absent
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +67,10 @@ class Frame:
     intercept: float
     variants: tuple[str, ...]
     is_negative: bool = False
+    time: tuple[float, str] = (0, "")
+    description: str = field(default="", repr=False)  # free text, which may name the patient
+    scanner: str = ""
+    tesla: float | None = None
 
 
 def is_dicom(path: Path) -> bool:
@@ -99,16 +104,6 @@ def read_frames(path: Path) -> list[Frame]:
     return []
 
 
-def decode(dataset: pydicom.Dataset) -> np.ndarray:
-    """Return the stored values as ``(frames, rows, columns, samples)``."""
-    try:
-        pixels = dataset.pixel_array
-    except Exception as error:
-        reason = str(error).splitlines()[0].split(". ")[0]
-        raise InputError(f"the pixels of {Path(str(dataset.filename)).name} cannot be decoded: {reason}") from None
-    return pixels.reshape(-1, dataset.Rows, dataset.Columns, dataset.get("SamplesPerPixel") or 1)
-
-
 def _frames(path: Path, header: pydicom.Dataset) -> Iterator[Frame]:
     count = int(header.get("NumberOfFrames") or 1)
     if count > _MAX_FRAMES:
@@ -134,9 +129,9 @@ def _frames(path: Path, header: pydicom.Dataset) -> Iterator[Frame]:
             series_number=_text(header.get("SeriesNumber")),
             instance=str(header.get("SOPInstanceUID") or ""),
             instance_number=float(header.get("InstanceNumber") or 0),
-            rows=header.Rows,
-            columns=header.Columns,
-            samples=header.get("SamplesPerPixel") or 1,
+            rows=int(header.Rows),
+            columns=int(header.Columns),
+            samples=int(header.get("SamplesPerPixel") or 1),
             position=_numbers(find("ImagePositionPatient", "PlanePositionSequence"), 3),
             orientation=_numbers(find("ImageOrientationPatient", "PlaneOrientationSequence"), 6),
             spacing=_numbers(find("PixelSpacing", "PixelMeasuresSequence"), 2),
@@ -144,11 +139,16 @@ def _frames(path: Path, header: pydicom.Dataset) -> Iterator[Frame]:
             intercept=float(find("RescaleIntercept", "PixelValueTransformationSequence") or 0),
             variants=tuple(_text(find(*attributes)) for attributes in VARIANTS.values()),
             is_negative=header.get("PhotometricInterpretation") == "MONOCHROME1",
+            time=(float(header.get("TriggerTime") or 0), str(header.get("AcquisitionTime") or "")),
+            description=str(header.get("SeriesDescription") or ""),
+            scanner=f"{header.get('Manufacturer') or ''} {header.get('ManufacturerModelName') or ''}".strip(),
+            tesla=next(iter(_numbers([header.get("MagneticFieldStrength") or "nan"], 1)), None),
         )
 
 
 def _numbers(value: Any, count: int) -> tuple[float, ...]:
-    return tuple(map(float, value)) if isinstance(value, Sequence) and len(value) == count else ()
+    numbers = tuple(map(float, value)) if isinstance(value, Sequence) and len(value) == count else ()
+    return numbers if all(abs(number) < _FAR for number in numbers) else ()
 
 
 def _text(value: Any) -> str:

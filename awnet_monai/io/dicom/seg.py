@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import pydicom
 
 from awnet_monai import __version__
 from awnet_monai.errors import InputError, UsageError
-from awnet_monai.io.dicom.frames import Frame, decode, is_dicom, read_dataset, read_frames
+from awnet_monai.io.dicom.frames import Frame, is_dicom, read_dataset, read_frames
+from awnet_monai.io.dicom.pixels import decode
 from awnet_monai.io.dicom.stacks import Stack
 from awnet_monai.model.structures import Structure
 
@@ -29,8 +30,17 @@ _MAY_BE_EMPTY = (
 _SERIES_NUMBER = 900
 
 
-def write_seg(masks: Mapping[str, np.ndarray], structures: Sequence[Structure], source: object, path: Path) -> None:
-    """Write a segment for each structure that has a mask of ``source``, a stack or a DICOM photo's path."""
+def write_seg(
+    masks: Mapping[str, np.ndarray],
+    structures: Sequence[Structure],
+    source: object,
+    path: Path,
+    doubtful: Collection[str] = (),
+) -> None:
+    """Write a segment for each structure that has a mask of ``source``, a stack or a DICOM photo's path.
+
+    The descriptions say which structures are ``doubtful``.
+    """
     highdicom = require_highdicom()
     structures = [structure for structure in structures if structure.name in masks]
     mask = np.stack([_frames(masks[structure.name]) for structure in structures], -1)
@@ -43,11 +53,12 @@ def write_seg(masks: Mapping[str, np.ndarray], structures: Sequence[Structure], 
         headers = [_describe_photo(source)]
     else:
         raise InputError("DICOM SEG refers to DICOM images, and this input is not DICOM; choose another format")
+    title = "DOUBTFUL: " * bool(doubtful) + ", ".join(s.title for s in structures).capitalize()
     seg = highdicom.seg.Segmentation(
         source_images=headers,
         pixel_array=np.ascontiguousarray(mask, np.uint8),
         segmentation_type="BINARY",
-        segment_descriptions=[_describe_segment(*pair) for pair in enumerate(structures, 1)],
+        segment_descriptions=[_describe_segment(n, s, s.name in doubtful) for n, s in enumerate(structures, 1)],
         series_instance_uid=highdicom.UID(),
         series_number=_SERIES_NUMBER,
         sop_instance_uid=highdicom.UID(),
@@ -56,7 +67,7 @@ def write_seg(masks: Mapping[str, np.ndarray], structures: Sequence[Structure], 
         manufacturer_model_name="Attention W-Net",
         software_versions=__version__,
         device_serial_number="0",
-        series_description=f"{', '.join(s.title for s in structures).capitalize()[:44]} (research use only)",
+        series_description=f"{title[:44]} (research use only)",
         omit_empty_frames=False,
         **geometry,
     )
@@ -73,7 +84,7 @@ def is_seg(path: Path) -> bool:
 def read_seg(
     path: Path, source: object, shape: Sequence[int], structures: Sequence[Structure]
 ) -> dict[str, np.ndarray]:
-    """The masks of ``source`` in a SEG. A structure is the segment with its name, or else with its code."""
+    """The masks of ``source`` in a SEG. A structure is the segment with its name, or else with its code, if any."""
     if len(shape) > 2 and not isinstance(source, Stack):
         raise InputError("a DICOM SEG can only be the mask of a DICOM series")
     seg, segments = read_dataset(path), {}
@@ -82,12 +93,15 @@ def read_seg(
         coded = [
             s for s in seg.SegmentSequence if s.SegmentedPropertyTypeCodeSequence[0].CodeValue == structure.code[0]
         ]
-        if not (found := named or coded or (len(structures) == len(seg.SegmentSequence) == 1 and seg.SegmentSequence)):
-            listed = ", ".join(segment.SegmentLabel for segment in seg.SegmentSequence)
-            raise InputError(f"has the segments {listed}, and none is the {structure.title}")
-        segments[structure.name] = {segment.SegmentNumber for segment in found}
+        if found := named or coded:
+            segments[structure.name] = {segment.SegmentNumber for segment in found}
+    if not segments and len(seg.SegmentSequence) == 1 == sum(not structure.source for structure in structures):
+        segments[structures[0].name] = {seg.SegmentSequence[0].SegmentNumber}
+    if not segments:
+        listed = ", ".join(segment.SegmentLabel for segment in seg.SegmentSequence)
+        raise InputError(f"has the segments {listed}, and none is the {structures[0].title}")
     masks = {name: np.zeros(shape, bool) for name in segments}
-    if seg.SegmentationType != "BINARY" or (seg.Rows, seg.Columns) != _frames(masks[structures[0].name]).shape[1:]:
+    if seg.SegmentationType != "BINARY" or (seg.Rows, seg.Columns) != _frames(next(iter(masks.values()))).shape[1:]:
         raise InputError("is not a binary SEG of the image's own size")
     shared = seg.SharedFunctionalGroupsSequence[0]
     for pixels, frame, own in zip(
@@ -122,7 +136,7 @@ def _slice_of(frame: Frame, source: object) -> int:
     return int(distances.argmin())
 
 
-def _describe_segment(number: int, structure: Structure) -> Any:
+def _describe_segment(number: int, structure: Structure, is_doubtful: bool) -> Any:
     import highdicom
     from pydicom.sr.codedict import codes
     from skimage.color import rgb2lab
@@ -137,6 +151,8 @@ def _describe_segment(number: int, structure: Structure) -> Any:
             "awnet-monai", codes.DCM.ArtificialIntelligence, __version__
         ),
     )
+    if is_doubtful:
+        description.SegmentDescription = "Doubtful: check it before use"
     lab = (rgb2lab(np.array(structure.colour) / 255) + (0, 128, 128)) * 65535 / (100, 255, 255)
     description.RecommendedDisplayCIELabValue = lab.round().clip(0, 65535).astype(int).tolist()
     return description
@@ -148,6 +164,8 @@ def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]
 
     first, step = stack.frames[0], round(float(np.linalg.norm(stack.affine()[:3, 2])), 6)
     headers = [_header(path) for path in dict.fromkeys(frame.path for frame in stack.frames)]
+    if len({frame.series for frame in stack.frames}) > 1:
+        raise InputError("each slice has a series UID of its own, and a DICOM SEG refers to one; choose another format")
     frame_of_reference = headers[0].get("FrameOfReferenceUID") or pydicom.uid.generate_uid(entropy_srcs=[first.series])
     for header in headers:
         header.FrameOfReferenceUID = frame_of_reference
@@ -158,11 +176,23 @@ def _describe_stack(stack: Stack) -> tuple[list[pydicom.Dataset], dict[str, Any]
                 step,
                 step,
             )
+        else:
+            _share_geometry(header, first, step)
     return headers, {
         "pixel_measures": highdicom.PixelMeasuresSequence(first.spacing, step, step),
         "plane_orientation": highdicom.PlaneOrientationSequence("PATIENT", first.orientation),
         "plane_positions": [highdicom.PlanePositionSequence("PATIENT", frame.position) for frame in stack.frames],
     }
+
+
+def _share_geometry(header: pydicom.Dataset, frame: Frame, step: float) -> None:
+    """Scanners may repeat the plane and the spacing for each frame, and highdicom looks among the shared groups."""
+    import highdicom
+
+    shared = next(iter(header.get("SharedFunctionalGroupsSequence") or [pydicom.Dataset()]))
+    shared.PixelMeasuresSequence = highdicom.PixelMeasuresSequence(frame.spacing, step, step)
+    shared.PlaneOrientationSequence = highdicom.PlaneOrientationSequence("PATIENT", frame.orientation)
+    header.SharedFunctionalGroupsSequence = [shared]
 
 
 def _describe_photo(path: Path) -> pydicom.Dataset:
@@ -180,6 +210,8 @@ def _header(path: Path) -> pydicom.Dataset:
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
         if not header.get(keyword):
             raise InputError(f"{path.name} has no {keyword}, so a DICOM SEG cannot refer to it")
+    header.decode()  # in whatever character sets the scanner named, some of which highdicom refuses
+    header.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _MAY_BE_EMPTY:
         header.setdefault(keyword, "")
     if header.PatientSex not in ("M", "F", "O"):

@@ -12,15 +12,22 @@ from pathlib import Path
 import numpy as np
 
 from awnet_monai.errors import InputError, NotForThisTask
-from awnet_monai.io.dicom.frames import VARIANTS, Frame, decode, read_dataset
+from awnet_monai.io.dicom.frames import VARIANTS, Frame, read_dataset
+from awnet_monai.io.dicom.pixels import decode
 from awnet_monai.io.images.limits import check_size
-from awnet_monai.io.images.volume_files import LPS_TO_RAS
+from awnet_monai.io.images.volume import LPS_TO_RAS
 
 __all__ = ["Stack", "find_stacks", "group"]
 
 _FEWEST_SLICES = 4
 _SAME_PLACE_MM = 0.01
 _JITTER = 0.1  # of the step between slices
+_DIXON = {
+    **dict.fromkeys(("W", "WATER"), "water"),
+    **dict.fromkeys(("F", "FAT"), "fat"),
+    **dict.fromkeys(("IP", "IN_PHASE"), "in-phase"),
+    **dict.fromkeys(("OP", "OUT_PHASE", "OPP_PHASE", "OUT_OF_PHASE"), "opposed-phase"),
+}
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,8 @@ class Stack:
         places = {frame: place for place, frame in enumerate(self.frames)}
         for frame, pixels in _pixels(self.frames):
             slices[places[frame]] = pixels * frame.slope + frame.intercept
+        if (is_padding := np.isnan(slices)).any() and not is_padding.all():  # it shows as air does
+            slices[is_padding] = np.nanmax(slices) if first.is_negative else np.nanmin(slices)
         return (np.subtract(slices.max(), slices, out=slices) if first.is_negative else slices).T
 
 
@@ -112,6 +121,8 @@ def find_stacks(series: list[Frame]) -> Iterator[Stack]:
 def _no_slice(frame: Frame) -> str:
     if "LOCALIZER" in frame.variants[0]:
         return "a localizer"
+    if "MOSAIC" in frame.variants[0]:
+        return "a Siemens mosaic, with many slices in one picture; convert it to NIfTI, as with dcm2niix"
     if frame.samples > 1 or not (frame.position and frame.orientation and frame.spacing):
         return "a picture with no place in the patient, not a slice of a volume"
     return ""
@@ -145,9 +156,8 @@ def _separate(frames: list[Frame], name: str) -> Iterator[Stack]:
         if any(len({frame.variants[at] for frame in place}) > 1 for place in places):
             parts = group(frames, lambda frame, at=at: frame.variants[at])  # type: ignore[misc]
             for number, part in enumerate(sorted(parts, key=lambda part: part[0].variants[at]), 1):
-                yield from _separate(
-                    part, f"{name} {word} {number if word == 'type' else part[0].variants[at]}".strip()
-                )
+                own = _type_name(part, parts, number) if word == "type" else f"{word} {part[0].variants[at]}"
+                yield from _separate(part, f"{name} {own}".strip())
             return
     stack = Stack(tuple(place[0] for place in places), name)
     if len(places) < _FEWEST_SLICES:
@@ -163,8 +173,17 @@ def _separate(frames: list[Frame], name: str) -> Iterator[Stack]:
             yield replace(stack, fault=fault)
 
 
+def _type_name(part: list[Frame], parts: list[list[Frame]], number: int) -> str:
+    """A Dixon image's own name, if it is the only one to have it."""
+
+    def dixon(frames: list[Frame]) -> str | None:
+        return next((_DIXON[word] for word in frames[0].variants[0].split()[2:] if word in _DIXON), None)
+
+    return name if (name := dixon(part)) and [*map(dixon, parts)].count(name) == 1 else f"type {number}"
+
+
 def _resolve_repeats(stack: Stack, places: list[list[Frame]]) -> list[Stack]:
-    """Repeats that the headers do not explain are copies, or else time points numbered one after another."""
+    """Repeats that the headers do not explain are copies, or else time points, in order of number or time."""
     repeated = [frame for place in places if len(place) > 1 for frame in place]
     check_size((repeated[0].columns, repeated[0].rows, repeated[0].frame_count))
     digests = {frame: hashlib.sha1(pixels.tobytes()).digest() for frame, pixels in _pixels(repeated)}
@@ -173,10 +192,11 @@ def _resolve_repeats(stack: Stack, places: list[list[Frame]]) -> list[Stack]:
     if not differing:
         return [stack]
     places = [list({(f.instance, f.index, digests.get(f)): f for f in place}.values()) for place in places]
-    numbered = [{(frame.instance_number, frame.index): frame for frame in place} for place in places]
+    numbered = [{(frame.instance_number, frame.time, frame.index): frame for frame in place} for place in places]
     if {len(place) for place in (*places, *numbered)} != {len(places[0])}:
         raise InputError(
-            f"{_locate(differing[0][0])} and {_locate(differing[0][-1])} are different images of one slice"
+            f"{_locate(differing[0][0])} and {_locate(differing[0][-1])} are different images of one slice, and "
+            "their headers do not sort them into volumes; put each volume in a folder of its own"
         )
     volumes = zip(*([place[key] for key in sorted(place)] for place in numbered), strict=True)
     return [Stack(frames, f"{stack.name} volume {number}".strip()) for number, frames in enumerate(volumes, 1)]
@@ -184,7 +204,12 @@ def _resolve_repeats(stack: Stack, places: list[list[Frame]]) -> list[Stack]:
 
 def _pixels(frames: Iterable[Frame]) -> Iterator[tuple[Frame, np.ndarray]]:
     for members in group(frames, lambda frame: frame.path):
-        stored = decode(read_dataset(members[0].path))
+        stored = decode(dataset := read_dataset(members[0].path))
+        if len(stored) < members[0].frame_count:
+            raise InputError(f"{members[0].path.name} has fewer frames than its header says")
+        if isinstance(padding := dataset.get("PixelPaddingValue"), int):
+            limits = np.sort(np.array([padding, dataset.get("PixelPaddingRangeLimit", padding)]).astype(stored.dtype))
+            stored = np.where((stored >= limits[0]) & (stored <= limits[1]), np.float32("nan"), stored)
         yield from ((frame, stored[frame.index, ..., 0]) for frame in members)
 
 

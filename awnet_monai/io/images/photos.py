@@ -8,11 +8,12 @@ import numpy as np
 import pydicom
 
 from awnet_monai.errors import InputError
-from awnet_monai.io.dicom.frames import decode, is_dicom, read_dataset, read_frames
+from awnet_monai.io.dicom.frames import is_dicom, read_dataset, read_frames
+from awnet_monai.io.dicom.pixels import decode
 from awnet_monai.io.images.limits import check_size
 from awnet_monai.io.images.pictures import PICTURE_SUFFIXES, read_picture
 
-__all__ = ["PhotoSource", "is_photo_file", "read_photo", "read_pixel_size"]
+__all__ = ["PhotoSource", "is_photo_file", "read_eye", "read_photo", "read_pixel_size"]
 
 PhotoSource = str | Path | np.ndarray
 
@@ -49,6 +50,14 @@ def read_pixel_size(source: PhotoSource) -> float | None:
     return 1000 * spacing[0] if spacing and spacing[0] > 0 and abs(spacing[1] / spacing[0] - 1) < 0.01 else None
 
 
+def read_eye(source: PhotoSource) -> str | None:
+    """``left`` or ``right``, if it is a DICOM photo that says so."""
+    if isinstance(source, np.ndarray) or not is_dicom(Path(source)):
+        return None
+    header = read_dataset(Path(source), stop_before_pixels=True)
+    return {"L": "left", "R": "right"}.get(header.get("ImageLaterality") or header.get("Laterality"))
+
+
 def _read_dicom(path: Path) -> np.ndarray:
     header = read_dataset(path, stop_before_pixels=True)
     check_size((header.Columns, header.Rows))
@@ -56,14 +65,5 @@ def _read_dicom(path: Path) -> np.ndarray:
         raise InputError(f"holds {count} frames, so it is unclear which is the photo; export each as a file")
     dataset = read_dataset(path)
     pixels = decode(dataset)[0]
-    model = dataset.PhotometricInterpretation
-    # MONAI Label needs pydicom 2, which keeps these functions elsewhere and leaves YBR as it is.
-    legacy = not hasattr(pydicom, "pixels")
-    colour = pydicom.pixel_data_handlers.util if legacy else pydicom.pixels
-    if model == "PALETTE COLOR":
-        return np.asarray(colour.apply_color_lut(pixels[..., 0], dataset))[..., :3]
-    if model == "MONOCHROME1":
-        return np.asarray(2 ** (dataset.BitsStored - dataset.PixelRepresentation) - 1 - pixels)
-    if legacy and model.startswith("YBR_FULL"):
-        return np.asarray(colour.convert_color_space(pixels, model, "RGB"))
-    return pixels
+    is_negative = dataset.PhotometricInterpretation == "MONOCHROME1"
+    return np.asarray(2 ** (dataset.BitsStored - dataset.PixelRepresentation) - 1 - pixels if is_negative else pixels)

@@ -12,9 +12,12 @@ import numpy as np
 
 from awnet_monai.io.fingerprint import fingerprint
 from awnet_monai.io.images.pictures import write_picture
-from awnet_monai.io.images.volume_files import Volume, write_volume_file
+from awnet_monai.io.images.volume import Volume
+from awnet_monai.io.images.volume_files import write_volume_file
 
 __all__ = ["Photo", "Scan", "Subject"]
+
+_LEAST_COLOUR = 0.025
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Photo:
         fov: its field of view, boolean.
         diameter: that of the field's whole disc, in pixels.
         fields: how many such discs it shows.
+        pixel_um: its pixels' size, if a manifest gives it.
     """
 
     source: Any
@@ -34,6 +38,7 @@ class Photo:
     fov: np.ndarray
     diameter: float
     fields: int = 1
+    pixel_um: float | None = None
 
     affine = None
 
@@ -46,6 +51,13 @@ class Photo:
         """The rows and columns around the field of view."""
         left, top, width, height = cv2.boundingRect(np.ascontiguousarray(self.fov).view(np.uint8))
         return np.s_[top : top + height, left : left + width]
+
+    @property
+    def has_colour(self) -> bool:
+        """Whether its channels say different things. A grey photo that was saved as RGB, or tinted, has none."""
+        sample = self.pixels[self.box][::9, ::9][self.fov[self.box][::9, ::9]].astype(float)
+        spreads = np.linalg.svd(sample - sample.mean(0), compute_uv=False) if len(sample) else np.zeros(0)
+        return len(spreads) == 3 and bool(spreads[1] > _LEAST_COLOUR * spreads[0])
 
     def digest(self) -> str:
         """Tells this image from others, under any name."""

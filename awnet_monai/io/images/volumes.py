@@ -10,8 +10,10 @@ from nibabel import orientations
 from awnet_monai.errors import InputError
 from awnet_monai.io.cases.finding import find_volumes
 from awnet_monai.io.dicom.stacks import Stack
+from awnet_monai.io.images.itk_files import affine_in_itk
 from awnet_monai.io.images.limits import check_size
-from awnet_monai.io.images.volume_files import Volume, VolumeFile
+from awnet_monai.io.images.volume import Volume
+from awnet_monai.io.images.volume_files import VolumeFile
 
 __all__ = ["align", "one_volume", "read_volume", "volume_from_array"]
 
@@ -50,11 +52,21 @@ def read_volume(source: VolumeFile | Stack | Volume | str | Path) -> Volume:
 
 
 def align(label: Volume, volume: Volume) -> np.ndarray:
-    """Flip and swap the label's axes to the scan's. The grids must then agree to a quarter of a voxel."""
-    turn = orientations.io_orientation(np.linalg.inv(volume.affine) @ label.affine)
-    array = orientations.apply_orientation(label.array, turn)
-    to_scan = np.linalg.inv(volume.affine) @ label.affine @ orientations.inv_ornt_aff(turn, label.array.shape)
-    corners = np.array([[0, 0, 0, 1], *np.column_stack([np.diag(array.shape), np.ones(3)])]).T
-    if array.shape == volume.array.shape and np.abs(to_scan @ corners - corners).max() > 0.25:
+    """Flip and swap the label's axes to the scan's.
+
+    The grids must then agree to a quarter of a voxel, where the scan's header places it or else where ITK does.
+    """
+    array = _on_grid(label, volume.affine, volume.array.shape)
+    if array is None and (array := _on_grid(label, affine_in_itk(volume), volume.array.shape)) is None:
         raise InputError("it does not lie on the scan's grid: their origins, spacings or directions differ")
-    return np.asarray(array)
+    return array
+
+
+def _on_grid(label: Volume, affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """None if it lies elsewhere. One of another size is left for the caller to refuse."""
+    turn = orientations.io_orientation(np.linalg.inv(affine) @ label.affine)
+    array: np.ndarray = orientations.apply_orientation(label.array, turn)
+    to_scan = np.linalg.inv(affine) @ label.affine @ orientations.inv_ornt_aff(turn, label.array.shape)
+    corners = np.array([[0, 0, 0, 1], *np.column_stack([np.diag(array.shape), np.ones(3)])]).T
+    fits = array.shape == shape and np.abs(to_scan @ corners - corners).max() <= 0.25
+    return array if fits or sorted(array.shape) != sorted(shape) else None

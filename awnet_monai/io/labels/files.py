@@ -13,8 +13,9 @@ from awnet_monai.io.dicom.frames import is_dicom
 from awnet_monai.io.dicom.stacks import Stack
 from awnet_monai.io.files import Companions, stem
 from awnet_monai.io.images.photos import read_photo
-from awnet_monai.io.images.pictures import PICTURE_SUFFIXES, Drawing, read_drawing
+from awnet_monai.io.images.pictures import PICTURE_SUFFIXES, Drawing, as_shown, read_drawing
 from awnet_monai.io.images.subjects import Photo, Subject
+from awnet_monai.io.images.volume_files import VOLUME_SUFFIXES, VolumeFile
 from awnet_monai.io.images.volumes import align, read_volume
 from awnet_monai.io.labels.tones import Tones
 
@@ -26,7 +27,7 @@ def file_name(source: Any) -> str:
     return "array" if isinstance(source, np.ndarray) else Path(source).name
 
 
-def read_tones(source: Any, subject: Subject, named_after: Any = None) -> Tones:
+def read_tones(source: Any, subject: Subject, named_after: Any = None, index: int | None = None) -> Tones:
     """Read a label of ``subject``.
 
     Args:
@@ -34,15 +35,23 @@ def read_tones(source: Any, subject: Subject, named_after: Any = None) -> Tones:
             a picture for each DICOM file.
         subject: the image.
         named_after: the stack that those pictures are named after, where that is not the scan's own.
+        index: which of the file's volumes, if it has several.
     """
     if isinstance(subject, Photo):
-        return _of_size(_picture(source), subject.shape)
+        if isinstance(source, np.ndarray) or not str(source).lower().endswith(VOLUME_SUFFIXES):
+            return _of_size(_picture(source), subject.shape)
+        # 3D Slicer saves a photo's label as a volume of one slice, and knows nothing of rotation tags.
+        array = VolumeFile(Path(source), index or 0).read(flat=True).array
+        array = array[..., 0].T if array.shape[2] == 1 else array.T
+        turned = array if isinstance(subject.source, np.ndarray) else as_shown(array, Path(subject.source))
+        return _of_size(Tones.of_numbers(turned), subject.shape)
     if isinstance(source, np.ndarray):
         return _of_size(Tones.of_numbers(source), subject.shape)
     pictures = [file for file in Path(source).glob("[!.]*") if file.name.lower().endswith(PICTURE_SUFFIXES)]
     if pictures:
         return _stack(pictures, named_after or subject.source)
-    return _of_size(Tones.of_numbers(align(read_volume(Path(source)), subject.volume)), subject.shape)
+    label = read_volume(Path(source) if index is None else VolumeFile(Path(source), index))
+    return _of_size(Tones.of_numbers(align(label, subject.volume)), subject.shape)
 
 
 def read_field_of_view(source: Any, shape: Sequence[int]) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from awnet_monai.errors import InputError, NotForThisTask, UsageError
+from awnet_monai.errors import InputError, Stray, UsageError
 from awnet_monai.io.cases.case import ALL, Case, file_names, short_names
 from awnet_monai.io.files import Companions, existing, stem, walk
 from awnet_monai.io.images.pictures import PICTURE_SUFFIXES
@@ -73,9 +73,7 @@ def with_masks(
     used = {file for case in paired for file in case.masks.values()}
     lacking = InputError("the folder of masks has none of this name")
     return [
-        case
-        if case.masks or case.fault
-        else replace(case, fault=NotForThisTask("a mask") if case.path in used else lacking)
+        case if case.masks or case.fault else replace(case, fault=Stray("a mask") if case.path in used else lacking)
         for case in paired
     ]
 
@@ -88,7 +86,7 @@ def _names_another(path: Path, plain: set[Path]) -> bool:
 
 def _candidates(folder: Path, volumes: bool) -> Iterator[Path]:
     for parent, files in walk(folder):
-        suffixes = VOLUME_SUFFIXES if volumes else (*PICTURE_SUFFIXES, ".dcm")
+        suffixes = VOLUME_SUFFIXES if volumes else (*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, ".dcm")
         yield from (named := [f for f in files if f.name.lower().endswith((*suffixes, "_mask.dcm", "_seg.dcm"))])
         if volumes and files and not named and parent != folder:
             yield parent

@@ -14,15 +14,19 @@ from awnet_monai.io.cases.case import ALL, Case
 from awnet_monai.io.dicom.seg import is_seg, read_seg
 from awnet_monai.io.images.subjects import Subject
 from awnet_monai.io.labels.files import file_name, read_tones
+from awnet_monai.io.labels.slicer import read_segments, renumbered
 from awnet_monai.io.labels.tones import Tones
 from awnet_monai.model.declaration import Declaration, by_structure
 from awnet_monai.model.structures import Structure
 from awnet_monai.model.tasks import TASKS
 from awnet_monai.model.values import listed
 
-__all__ = ["LabelReader", "Labels", "read_own_masks"]
+__all__ = ["LabelReader", "Labels", "read_own_masks", "with_parents"]
 
 Values = Sequence[int | str]
+
+# As the public data sets paint them: green is a crossing, and white a vessel that could be either.
+_PAINTED = {"vessels": ("red", "blue", "green", "white"), "artery": ("red", "green"), "vein": ("blue", "green")}
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,13 @@ class LabelReader:
             name. They win over a public data set's own, and over those that the model was trained on.
         ignore_values: what stands for pixels that are not labelled. By default, once the structures' values are
             known: negative values, and 255 beside a few small classes.
+        family: numbers the structures in label maps, where ``model`` is only one of its bundle's networks.
     """
 
-    def __init__(self, model: Declaration, label_values: Any = None, ignore_values: Any = None) -> None:
+    def __init__(
+        self, model: Declaration, label_values: Any = None, ignore_values: Any = None, family: Declaration | None = None
+    ) -> None:
+        self.family = family if family and set(model.names) <= set(family.names) else model
         self.model, self.ignore_values = model, None if ignore_values is None else listed(ignore_values)
         self.given = {k: listed(v) for k, v in by_structure(label_values, model.names, "label_values").items()}
 
@@ -60,16 +68,35 @@ class LabelReader:
                 if name != ALL and name not in self.model.names:
                     raise InputError(f"is for {name!r}, but the structures are {', '.join(self.model.names)}")
                 if held := [structure for structure in self.model.active if name in (ALL, structure.name)]:
-                    labels |= self._read(source, case, subject, held, name != ALL or len(self.model.names) == 1)
+                    labels |= self._read(source, case, subject, held, name != ALL)
         return labels
 
     def _read(self, source: Any, case: Case, subject: Subject, held: list[Structure], is_own: bool) -> Labels:
         if not isinstance(source, np.ndarray) and is_seg(Path(source)):
             return Labels(read_seg(Path(source), subject.source, subject.shape, held))
+        if (
+            str(source).lower().endswith(".seg.nrrd")
+            and not self.given
+            and (named := read_segments(Path(source), subject, self.family.names))
+        ):
+            return Labels(with_parents(named, self.family, [structure.name for structure in held]))
         tones = read_tones(source, subject, case.label_named_after)
+        numbers = {name: self.family.number(name) for name in self.family.names}
+        if case.numbered and not self.given and (ours := renumbered(tones, Path(source), numbers)):
+            drawn = {*ours[1], *(s.within for s in self.family.structures if s.name in ours[1])}
+            return _numbered(ours[0], [s for s in held if s.name in drawn], ours[0].unlabelled, self.family)
         if case.model_labelled:
             return Labels({held[0].name: tones.array > 0})
         void = tones.unlabelled if self.ignore_values is None else tones.tones(self.ignore_values)
+        if not self.given and (names := [s.name for s in held if s.name in _PAINTED]) and (paint := _painted(tones)):
+            masks = {name: paint.where(paint.tones(_PAINTED[name])) for name in names}
+            return Labels(masks, {name: paint.where({255}) for name in names if name != "vessels"})
+        if not is_own and not self.given and self._numbers_the_family(case, tones, void):
+            return _numbered(tones, held, void, self.family)
+        if not is_own:  # any other file for all is for the main network, and for those that label_values names
+            if not (held := [structure for structure in held if not structure.source or structure.name in self.given]):
+                return Labels()
+            is_own = len(self.model.own) == 1 and held == self.model.own
         values = self._values(case, tones, held, is_own)
         if values:
             chosen = {name: tones.tones(own) for name, own in values.items()}
@@ -85,41 +112,61 @@ class LabelReader:
             rest = Tones(np.where(tones.where(void), 0, tones.array), tones.indices) if void else tones
             masks = {held[0].name: _plain(rest, held[0])}
         else:
-            return self._numbered(tones, held, void)
+            return _numbered(tones, held, void, self.model.model_copy(update={"structures": self.model.own}))
         return Labels(masks, dict.fromkeys(masks, tones.where(void)) if void & tones.counts.keys() else {})
+
+    def _numbers_the_family(self, case: Case, tones: Tones, void: set[int]) -> bool:
+        """MONAI Label's labels do. Another file does if it has the numbers of all the classes, and no strange ones."""
+        family, drawn = self.family, tones.drawn - void
+        classes = tones.tones(family.number(structure.name) for structure in family.structures if structure.within)
+        is_meant = (case.numbered and drawn - tones.tones([1])) or (classes and classes <= drawn)
+        return bool(
+            is_meant and family.own != list(family.structures) and drawn <= tones.tones(range(len(family.names) + 1))
+        )
 
     def _is_one_mask(self, tones: Tones) -> bool:
         """Two tones are a mask of the vessels or the liver, and say nothing of the rest, unless they number one."""
         is_usual = self.model.main.name == TASKS[self.model.task].structure
-        return (
-            is_usual and len(tones.counts) == 2 and not tones.drawn & tones.tones(range(2, len(self.model.names) + 1))
-        )
+        return is_usual and len(tones.counts) == 2 and not tones.drawn & tones.tones(range(2, len(self.model.own) + 1))
 
     def _values(self, case: Case, tones: Tones, held: list[Structure], is_own: bool) -> dict[str, Values]:
         """A structure that gets none, where others do, is not labelled in this file."""
         is_mask = is_own and (tones.drawn <= {1} or tones.drawn <= {255})
         learnt = {s.name: s.label_values for s in held if s.label_values and not (case.numbered or is_mask)}
-        given = {} if is_mask and len(self.model.names) > 1 else self.given
+        given = {} if is_mask and len(self.model.own) > 1 else self.given
         known = {**(case.label_values or learnt), **given}
         values = {structure.name: known[structure.name] for structure in held if structure.name in known}
         if not values and not is_own and known:
             raise InputError(f"has the values {tones}; set label_values to those of the {held[0].title}")
         return values
 
-    def _numbered(self, tones: Tones, held: list[Structure], void: set[int]) -> Labels:
-        """A label map. Where structures may overlap, each hides those before it, which are not known there."""
-        count = len(self.model.names)
-        if tones.drawn - void - tones.tones(range(1, count + 1)):
-            order = ", ".join(f"{number} {name}" for number, name in enumerate(self.model.names, 1))
-            raise InputError(f"has the values {tones}, which do not number the structures ({order}); set label_values")
-        labels = Labels()
-        for structure in held:
-            number = self.model.number(structure.name)
-            labels.masks[structure.name] = tones.where(tones.tones([number]))
-            above = tones.tones(range(number + 1, count + 1)) if self.model.activation == "sigmoid" else set()
-            if hidden := (above | void) & tones.counts.keys():
-                labels.unknown[structure.name] = tones.where(hidden)
-        return labels
+
+def _numbered(tones: Tones, held: list[Structure], void: set[int], model: Declaration) -> Labels:
+    """A label map. Where structures may overlap, each hides those before it, which are not known there."""
+    if tones.drawn - void - tones.tones(range(1, len(model.names) + 1)):
+        order = ", ".join(f"{number} {name}" for number, name in enumerate(model.names, 1))
+        raise InputError(f"has the values {tones}, which do not number the structures ({order}); set label_values")
+    labels = Labels()
+    for name in (structure.name for structure in held):
+        structure, *later = model.structures[model.number(name) - 1 :]
+        classes = [other.name for other in later if other.within == name]
+        above = [other.name for other in later if other.name not in classes and model.may_overlap(structure, other)]
+        mask = tones.where(tones.tones(map(model.number, [name, *classes])))
+        if mask.any() or not structure.source:  # a client leaves out what its user did not draw
+            labels.masks[name] = mask
+            if hidden := (tones.tones(map(model.number, above)) | void) & tones.counts.keys():
+                labels.unknown[name] = tones.where(hidden)
+    return labels
+
+
+def with_parents(masks: Mapping[str, np.ndarray], model: Declaration, wanted: Sequence[str]) -> dict[str, np.ndarray]:
+    """Those of the ``masks`` that are ``wanted``. A structure takes in its classes, if it or all of them are there."""
+    whole = dict(masks)
+    for parent in {structure.within for structure in model.structures if structure.within}:
+        classes = [structure.name for structure in model.structures if structure.within == parent]
+        if parent in masks or masks.keys() >= set(classes):
+            whole[parent] = np.any([masks[name] for name in (parent, *classes) if name in masks], 0)
+    return {name: whole[name] for name in wanted if name in whole}
 
 
 def read_own_masks(path: Path, subject: Subject, model: Declaration, held: Sequence[str]) -> dict[str, np.ndarray]:
@@ -127,7 +174,8 @@ def read_own_masks(path: Path, subject: Subject, model: Declaration, held: Seque
     structures = [structure for structure in model.active if structure.name in held]
     with naming(f"its mask {path.name}"):
         if is_seg(path):
-            return read_seg(path, subject.source, subject.shape, structures)
+            masks = read_seg(path, subject.source, subject.shape, structures)
+            return {name: masks.get(name, np.zeros(subject.shape, bool)) for name in (s.name for s in structures)}
         tones = read_tones(path, subject)
         if len(held) == 1:
             if (mask := tones.bright()) is None:
@@ -136,6 +184,14 @@ def read_own_masks(path: Path, subject: Subject, model: Declaration, held: Seque
         if tones.drawn - set(range(1, len(held) + 1)):
             raise InputError(f"has the values {tones}, where it had 0 to {len(held)}")
         return {structure.name: tones.array == held.index(structure.name) + 1 for structure in structures}
+
+
+def _painted(tones: Tones) -> Tones | None:
+    """Arteries and veins in their customary colours on black, without the brush's soft edges. None for any other."""
+    counts = tones.counts
+    pure = sum(counts.get(tone, 0) for tone in tones.tones(_PAINTED["vessels"]))
+    has_both = tones.tones(["red", "blue"]) <= tones.drawn and counts.get(0, 0) > pure
+    return tones.saturated() if has_both and pure > 0.8 * (tones.array.size - counts[0]) else None
 
 
 def _plain(tones: Tones, structure: Structure) -> np.ndarray:

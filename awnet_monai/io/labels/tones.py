@@ -67,6 +67,7 @@ class Tones:
 
     def tones(self, values: Iterable[int | str]) -> set[int]:
         """The tones that a setting's numbers and colours mean."""
+        values = list(values)
         colours = [_pack(np.array([[rgb_of(v)]], np.uint8)).item() for v in values if isinstance(v, str)]
         return {*colours, *(self.indices.get(v, v) for v in values if not isinstance(v, str))}
 
@@ -75,6 +76,12 @@ class Tones:
         for tone in self.counts.keys() & tones:
             found |= self.array == tone
         return found
+
+    def saturated(self) -> Tones:
+        """With each tone moved to the nearest corner of the colour cube."""
+        tones = sorted(self.counts)
+        rgb = np.array([[_rgb(tone) if tone >= _COLOUR else (tone,) * 3 for tone in tones]])
+        return Tones(_pack((rgb > 127) * np.uint8(255))[0][np.searchsorted(tones, self.array)])
 
     @property
     def drawn(self) -> set[int]:

@@ -51,7 +51,7 @@ def identify(ledger: Ledger, cases: Sequence[Case], task: str, structure: str) -
             old = Entry(id=next(name for name in ids if name not in ledger.entries), kind=kind, place="")
         if old.place != place or not old.root:
             old.place, old.root, old.input = place, roots[case.root], case.input
-        old.kind, old.series = kind, case.series
+        old.kind, old.series, old.columns = kind, case.series, dict(case.columns) or old.columns
         for file in old.files.values():
             file.holds = tuple(name or structure for name in file.holds)
         entries.append(ledger.entries.setdefault(old.id, old))

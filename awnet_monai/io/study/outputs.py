@@ -42,12 +42,13 @@ class Output:
         ending: what follows the case's name in its own.
         holds: the structures whose masks it holds. Such a file is read back when the user has corrected it.
         needs_network: it shows more than the masks, so it cannot be made from their files.
+        shows_status: it needs the doubts that measuring raises.
     """
 
     column: str
     ending: str
     holds: tuple[str, ...] = ()
-    needs_network = False
+    needs_network = shows_status = False
 
     def __call__(self, outcome: Outcome, path: Path) -> None:
         raise NotImplementedError
@@ -94,12 +95,16 @@ class _Organs(Output):
 
 
 class _Seg(Output):
+    shows_status = True
+
     def __init__(self, model: Declaration) -> None:
         self.column, self.ending, self.structures = "mask", "_mask.dcm", model.active
         self.holds = tuple(structure.name for structure in model.active)
 
     def __call__(self, outcome: Outcome, path: Path) -> None:
-        write_seg(outcome.segmentation.masks, self.structures, outcome.subject.source, path)
+        result = outcome.segmentation
+        doubtful = [name for name in result.masks if result.findings.status(name) != "ok"]
+        write_seg(result.masks, self.structures, outcome.subject.source, path, doubtful)
 
 
 class _Probability(Output):

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import secrets
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from awnet_monai.io.files import checksum
 from awnet_monai.io.fingerprint import fingerprint
 
-__all__ = ["FOLDER", "Entry", "File", "Summaries", "place_of"]
+__all__ = ["FOLDER", "Entry", "File", "Review", "Summaries", "place_of"]
 
 FOLDER = ".awnet"
 
@@ -25,6 +26,12 @@ def _inside(path: str) -> str:
     if not path or "\0" in path or PureWindowsPath(path).root or ".." in Path(path).parts:
         raise ValueError("not a path inside the folder")
     return path
+
+
+def _a_row(row: dict[str, Any]) -> dict[str, Any]:
+    if row and (not isinstance(row.get("status"), str) or any(isinstance(cell, list | dict) for cell in row.values())):
+        raise ValueError("not a row of a table")
+    return row
 
 
 class File(BaseModel):
@@ -57,6 +64,15 @@ class File(BaseModel):
         return "" if (current := checksum(folder / self.path)) in self.sums else current
 
 
+class Review(BaseModel):
+    """A reviewer's ``decision`` and ``note`` on the ``masks`` that have this digest, at this ``time`` in seconds."""
+
+    decision: str = ""
+    note: str = ""
+    masks: str = ""
+    time: float = 0
+
+
 class Entry(BaseModel):
     """A case.
 
@@ -75,6 +91,10 @@ class Entry(BaseModel):
         row: its status and measures.
         basis: a digest of what the row was made from.
         masks: the checksum of each mask's file at that time.
+        given: a digest of the masks from elsewhere that it measures.
+        columns: its cells in the last manifest that listed it.
+        review: the latest decision.
+        listed: that decision as results.csv was last given it, with the masks of that time.
     """
 
     id: str
@@ -88,13 +108,21 @@ class Entry(BaseModel):
     content: str = ""
     label: str = ""
     files: dict[str, File] = {}
-    row: dict[str, Any] = {}
+    row: Annotated[dict[str, Any], AfterValidator(_a_row)] = {}
     basis: str = ""
     masks: dict[str, str] = {}
+    given: str = ""
+    columns: dict[str, str] = {}
+    review: Review = Review()
+    listed: Review = Review()
 
     @property
     def succeeded(self) -> bool:
         return self.row.get("status") in ("ok", "doubtful")
+
+    def reviewed(self, sums: dict[str, str] | None = None) -> str:
+        """A digest of what a reviewer sees: the image, and the masks with these ``sums`` or as they were measured."""
+        return fingerprint(self.content, self.given, sorted((self.masks if sums is None else sums).items()))[:12]
 
     def mask_sums(self, folder: Path) -> dict[str, str]:
         """The checksums of the masks that are there now."""
@@ -102,7 +130,16 @@ class Entry(BaseModel):
 
 
 class Summaries(BaseModel):
-    """The ``files`` that are about all the cases, by name, and every one of the ``columns`` that we have written."""
+    """What is about all the cases.
+
+    Attributes:
+        files: by name.
+        columns: every one that we have written.
+        study: tells this folder's decisions from another's.
+        provenance: the record of each way in which rows were made, by their ``settings``.
+    """
 
     files: dict[str, File] = {}
     columns: list[str] = []
+    study: str = Field(default_factory=lambda: secrets.token_hex(4), pattern="^[0-9a-f]+$")
+    provenance: dict[str, dict[str, Any]] = {}

@@ -1,4 +1,4 @@
-# Segment every scan in a file, a folder or a data list:
+# Segment every scan in a file, a folder, a manifest or a data list:
 #   python -m monai.bundle run inference --config_file configs/inference.yaml --dataset_dir INPUT --output_dir OUT
 
 bundle_root: .
@@ -14,6 +14,7 @@ probability: false
 overlay: false
 report: false
 
+series: null  # only the DICOM series whose description or image type has one of these texts
 least_confidence: 0.88  # for an organ as large as a liver
 other_body_parts: [HEAD, BRAIN, SKULL, NECK, CSPINE, KNEE, ANKLE, FOOT, HAND, WRIST, ELBOW, SHOULDER, BREAST, PROSTATE]
 label_values: null  # what stands for each structure, in labels and masks that have several values
@@ -56,7 +57,7 @@ network_def: $awnet_monai.load_network(awnet_monai.AttentionWNet3D, @weights)
 
 loader: {_target_: awnet_monai.LoadScand, keys: image, other_body_parts: "@other_body_parts"}
 preprocessing:
-  _target_: Compose
+  _target_: awnet_monai.Preprocessing
   transforms:
     - "@loader"
     - {_target_: awnet_monai.PrepareScand, keys: image, preparation: $@model.preparation, least_body_mm: 210}
@@ -71,6 +72,7 @@ inferer:
 postprocessing:
   _target_: awnet_monai.Postprocessing
   model: "@model"
+  measures: "@measures"
   transforms:
     - {_target_: awnet_monai.ClusterCRFd, keys: pred, model: "@model"}
     - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
@@ -81,8 +83,7 @@ postprocessing:
       spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]
       trust: 0.98  # the weights' own crf_settings win over arguments here
     - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
-    - {_target_: awnet_monai.RestoreScand, keys: pred}
-    - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}
+    - {_target_: awnet_monai.RestoreMasksd, keys: pred, model: "@model"}
     # From here, pred is a mask for each structure, on the scan's grid. Add MONAI's own transforms as you like.
 pipeline:
   _target_: awnet_monai.Pipeline
@@ -91,23 +92,28 @@ pipeline:
   inferer: "@inferer"
   postprocessing: "@postprocessing"
   device: $awnet_monai.choose_device(@device)
+measures: {_target_: awnet_monai.OrganMeasures, model: "@model"}
 analysis:
   _target_: awnet_monai.Analysis
   model: "@model"
   loader: "@loader"
   pipeline: "@pipeline"
-  measures: {_target_: awnet_monai.OrganMeasures, model: "@model"}
+  measures: "@measures"
   labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
 
-dataset: {_target_: awnet_monai.Cases, find: $awnet_monai.find_volumes, dataset_dir: "@dataset_dir"}
+dataset: {_target_: awnet_monai.Cases, find: $awnet_monai.find_volumes, dataset_dir: "@dataset_dir", series: "@series"}
 arrays:
   - {_target_: awnet_monai.mask_files, model: "@model", format: "@format"}
   - {_target_: awnet_monai.probability_files, _disabled_: $not @probability, model: "@model", format: "@format"}
 pictures:
   - {_target_: awnet_monai.Overlay, _disabled_: $not @overlay, model: "@model"}
   - {_target_: awnet_monai.Preview, _disabled_: $not @report, model: "@model"}
+  - _target_: awnet_monai.View
+    _disabled_: $not @report
+    model: "@model"
 outputs: $@arrays + @pictures
 scorer: null
+chosen: null  # the settings above, once they have been checked
 evaluator:
   _target_: awnet_monai.CohortRunner
   dataset: "@dataset"
@@ -115,8 +121,9 @@ evaluator:
   outputs: "@outputs"
   output_dir: "@output_dir"
   scorer: "@scorer"
-  report: {_target_: awnet_monai.Report, _disabled_: $not @report, model: "@model"}
+  report: {_target_: awnet_monai.Report, _disabled_: $not @report, model: "@model", licence: '$f"{@bundle_root}/LICENSE"'}
   workers: "@workers"
+  provenance: {_target_: awnet_monai.Provenance, weights: ["@weights"], settings: "@chosen"}
 
 initialize:
   - $awnet_monai.start_run("liver", "inference", "evaluator")

@@ -12,7 +12,7 @@ foreign: true
 dataset:
   _target_: awnet_monai.Cases
   find: $awnet_monai.with_masks
-  cases: {_target_: awnet_monai.Cases, find: $awnet_monai.find_volumes, dataset_dir: "@dataset_dir"}
+  cases: {_target_: awnet_monai.Cases, find: $awnet_monai.find_volumes, dataset_dir: "@dataset_dir", series: "@series"}
   masks: "@masks"
   structures: $@model.names
   volumes: true

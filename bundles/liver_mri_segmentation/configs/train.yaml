@@ -12,7 +12,7 @@ least_match: 0.5  # stop if masks to be learnt from have less Dice than this wit
 least_confidence: 0.7  # a network's mask with less is not learnt from
 features: facebook/dinov2-small  # on the Hugging Face hub, or its folder, or null for none
 labelled: 0  # how many of the scans' own labels to read
-label_values: null  # what stands for each structure, in labels that have several values
+label_values: "@displayable_configs#label_values"  # what stands for each structure, in labels that have several values
 ignore_values: null
 sequence: InPhase  # in the CHAOS layout
 other_sequences: [OutPhase, T2SPIR]  # where it has these, the last stage learns them too
@@ -25,7 +25,7 @@ epochs: 40
 cluster_epochs: 16  # the W-Net's, unless epochs is fewer
 draft_epochs: 15  # likewise the draft's
 epoch_length: "@displayable_configs#epoch_length"
-displayable_configs: {epoch_length: 100}  # MONAI Label offers these
+displayable_configs: {epoch_length: 100, label_values: null}  # MONAI Label offers these
 cluster_learning_rate: 0.01
 optimizer: muon
 weight_decay: 0.04

@@ -4,20 +4,22 @@
 bundle_root: .
 dataset_dir: null  # CHASE-DB1, HRF, DRIVE, STARE, images/ beside labels/, a data list, or a list of these
 output_dir: "@bundle_root"
-label_values: null  # what stands for each structure, in labels that have several values
+label_values: "@displayable_configs#label_values"  # what stands for each structure, in labels that have several values
 ignore_values: null
 device: auto
 precision: auto
 finetune: false  # start from this bundle's weights
+part: model  # which of its networks: the name of its file in models/
 seed: 0
 
 epochs: 100
 epoch_length: "@displayable_configs#epoch_length"
-displayable_configs: {epoch_length: 200}  # MONAI Label offers these
+displayable_configs: {epoch_length: 200, label_values: null}  # MONAI Label offers these
 batch_size: 4
 patch_size: 128
 optimizer: muon
 weight_decay: 0.04
+balance: false  # draw equally often from each of several data sets, whatever its size
 val_fraction: 0.1
 val_interval: 10
 settle_batches: 150  # BatchNorm's statistics are measured anew on this many
@@ -47,7 +49,7 @@ plan:
   _target_: awnet_monai.plan_training
   task: retina
   finetune: "@finetune"
-  weights: $f"{@bundle_root}/models/model.pt"
+  weights: $f"{@bundle_root}/models/{@part}.pt"
   from_scratch:
     learning_rate: 0.003
     threshold: 0.4  # for probabilities that are calibrated, F1 is greatest at half of itself
@@ -80,7 +82,17 @@ network_def:
   attention: "@attention"
 network: {_target_: awnet_monai.starting_network, network: "@network_def", weights: $@plan.weights, seed: "@seed", background: "@background"}
 
-labels: {_target_: awnet_monai.LabelReader, model: "@model", label_values: "@label_values", ignore_values: "@ignore_values"}
+labels:
+  _target_: awnet_monai.LabelReader
+  model: "@model"
+  label_values: "@label_values"
+  ignore_values: "@ignore_values"
+  family:
+    _target_: awnet_monai.read_declaration
+    _disabled_: $not @finetune
+    weights: $f"{@bundle_root}/models/model.pt"
+    task: retina
+    companions: $awnet_monai.companions_of(@bundle_root)
 preparation:
   _target_: Compose
   transforms:
@@ -109,6 +121,7 @@ train:
       structures: $@model.names
     prepare: "@preparation"
     transform: "@train#preprocessing"
+    balance: "@balance"
   inferer:
     _target_: awnet_monai.OverlapInferer
     window: $@model.window
@@ -158,7 +171,7 @@ validate:
     transforms:
       - {_target_: awnet_monai.MergeChannelsd, keys: pred, model: "@model"}
       - {_target_: awnet_monai.ThresholdStructuresd, keys: pred, model: "@model"}
-      - {_target_: awnet_monai.KnownOnlyd, keys: [pred, label]}
+      - {_target_: awnet_monai.KnownOnlyd, keys: [pred, label], model: "@model"}
   key_metric:
     val_dice: {_target_: MeanDice, output_transform: "$monai.handlers.from_engine(['pred', 'label'])"}
   evaluator:
@@ -170,7 +183,7 @@ validate:
     postprocessing: "@validate#postprocessing"
     key_val_metric: "@validate#key_metric"
 
-publish: {_target_: awnet_monai.Publisher, bundle_root: "@bundle_root", output_dir: "@output_dir", finetune: "@finetune"}
+publish: {_target_: awnet_monai.Publisher, bundle_root: "@bundle_root", output_dir: "@output_dir", finetune: "@finetune", part: "@part"}
 stages:
   - {_target_: awnet_monai.Fit, trainer: "@train#trainer", publish: "@publish"}
 program: {_target_: awnet_monai.Training, plan: "@plan", stages: "@stages", trainer: "@train#trainer", publish: "@publish"}
