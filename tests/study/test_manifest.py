@@ -73,6 +73,7 @@ def test_a_changed_manifest_changes_the_rows_and_not_the_masks(cohort):
         CLEAN.replace("6.5", '"6,5"').replace("/", "\\"),
         "\ufeff" + CLEAN.replace("input,subject", "Input , SUBJECT"),
         "Input files; first wave,,,\n,,,\n" + CLEAN.replace("\n", ",\n\n"),
+        CLEAN.replace("OS,", "OS,NA"),
         "sep=;\n" + CLEAN.replace(",", "; "),
     ],
 )

@@ -12,8 +12,8 @@ from awnet_monai.io.sheets import read_sheet
 
 __all__ = ["Missing", "is_list", "read_list"]
 
-_FILES = ("input", "label", "fov")
-_KNOWN = (*_FILES, "subject", "split", "pixel_um", "eye", "scanner")
+_NONE = ("", "na", "n/a", "nan")  # as R and pandas write a missing number
+_KNOWN = ("input", "label", "fov_mask", "subject", "split", "pixel_um", "eye", "scanner")
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "val", "valid"), "validation"),
@@ -76,9 +76,9 @@ def _case(row: dict[str, str], folder: Path, where: str) -> Case:
         image,
         fault=None if os.path.exists(image) else Missing("there is no such file or folder"),
         labels={name.removesuffix("label").rstrip("_") or ALL: file(name) for name in labels if row[name]},
-        fov=file("fov") if row.get("fov") else None,
+        fov=file("fov_mask") if row.get("fov_mask") else None,
         split=split,
-        pixel_um=_pixel_size(row["pixel_um"], where) if row.get("pixel_um") else None,
+        pixel_um=_pixel_size(row["pixel_um"], where) if row.get("pixel_um", "").lower() not in _NONE else None,
         columns={name: cell for name, cell in row.items() if name and name != "input"},
     )
 
