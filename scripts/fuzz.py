@@ -4,8 +4,10 @@ python -m scripts.fuzz TARGET MINUTES
 """
 
 import contextlib
+import faulthandler
 import itertools
 import json
+import os
 import random
 import sys
 import tempfile
@@ -20,6 +22,7 @@ import numpy as np
 
 from awnet_monai import find_photos, find_volumes
 from awnet_monai.errors import AwnetError
+from awnet_monai.io.cases.manifest import read_list
 from awnet_monai.io.images.volumes import read_volume
 from awnet_monai.io.study.study import Study
 from tests.samples import AFFINE, NUMBERED, enhanced, save_dicom, slices
@@ -122,7 +125,8 @@ def lists(folder, chance):
         ]
     )
     (folder / name).write_bytes(content)
-    find_photos(folder / name)
+    if all(Path(os.path.abspath(case.path)).is_relative_to(folder) for case in read_list(folder / name)):
+        find_photos(folder / name)  # and not where a damaged path leads elsewhere
 
 
 def ledger(folder, chance):
@@ -157,6 +161,7 @@ def attempt(target, seed):
 def main(target, minutes):
     faults, end = set(), time.process_time() + 60 * minutes
     for seed in itertools.takewhile(lambda _: time.process_time() < end, itertools.count()):
+        faulthandler.dump_traceback_later(20, exit=True)  # a hang is a fault too
         try:
             attempt(target, seed)
         except Exception as error:

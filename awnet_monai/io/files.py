@@ -34,7 +34,7 @@ def stem(path: Path) -> str:
 
 def checksum(path: Path) -> str:
     """A digest of the file's bytes, or nothing if there is no file."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         return ""
     digest = hashlib.sha256()
     with path.open("rb") as file:

@@ -189,6 +189,8 @@ class Declaration(_Frozen):
             structures[self.main.name].update(other.model_dump(include={"name", "code", "size"}))
         for setting, field in (("threshold", "threshold"), ("ordinary_ml", "size"), ("label_values", "label_values")):
             for name, value in by_structure(given.pop(setting, None), self.names, setting).items():
+                if field == "threshold" and structures[name]["source"] and (parent := structures[name]["within"]):
+                    raise UsageError(f"the {name} has the threshold of the {parent}, so set that")
                 structures[name][field] = value
         for own in structures.values():
             if own["source"] and own["within"]:

@@ -20,6 +20,8 @@ function recall() {
   for (const row of cases) {
     const review = JSON.parse(stored[keyOf(row)] ?? "null");
     if (review && review.time > (row.review?.time ?? 0)) row.review = review;
+    else if (review && !row.isNew) localStorage.removeItem(keyOf(row)); // the folder has it by now
+    row.isNew ||= review === row.review;
   }
 }
 
@@ -28,7 +30,12 @@ const decisionOf = (row) => (row.review && row.review.masks === row.masks ? row.
 
 function record(row, change) {
   row.review = { decision: decisionOf(row), note: row.review?.note ?? "", ...change, masks: row.masks, time: Date.now() / 1000 };
-  localStorage.setItem(keyOf(row), JSON.stringify(row.review));
+  row.isNew = true;
+  try {
+    localStorage.setItem(keyOf(row), JSON.stringify(row.review));
+  } catch {
+    byId("unkept").hidden = false;
+  }
 }
 
 function saveDecisions() {

@@ -46,6 +46,7 @@ def labelled_photos(
     val_fraction: float = 0.0,
     seed: int = 0,
     structures: Sequence[str] = ("vessels",),
+    part: str = "model",
 ) -> list[Case]:
     """List a split's cases, each with its labels and, where the data set has one, its field of view.
 
@@ -55,11 +56,12 @@ def labelled_photos(
         val_fraction: the share of training photos held out for validation.
         seed: decides which those are.
         structures: the names of those whose labels to look for, the main one first.
+        part: which of a bundle's networks finds them.
     """
     cases: list[Case] = []
     roots = []
     for group, root in enumerate(map(existing, listed(dataset_dir))):
-        found = read_list(root) if root.is_file() else _search(root, structures)
+        found = read_list(root) if root.is_file() else _search(root, structures, part == "model")
         cases += [replace(case, group=group) for case in found]
         roots.append(root if root.is_dir() else root.parent)
     if not cases:
@@ -70,7 +72,7 @@ def labelled_photos(
     return require_labels(choose_split(cases, split, val_fraction, seed))
 
 
-def _search(root: Path, structures: Sequence[str]) -> Iterator[Case]:
+def _search(root: Path, structures: Sequence[str], has_main: bool) -> Iterator[Case]:
     folders, ours = {}, set[Path]()
     for folder, files in walk(root):
         ours |= recorded_outputs(folder)
@@ -81,7 +83,7 @@ def _search(root: Path, structures: Sequence[str]) -> Iterator[Case]:
 
     plain = [folder for folder in folders if folder.name == "images" and folder.with_name("labels") in folders]
     for images in plain:
-        labels = LabelFolder(images.with_name("labels"), structures, volumes=False)
+        labels = LabelFolder(images.with_name("labels"), structures, volumes=False, has_main=has_main)
         fovs = Companions(below(images.with_name("fov")), images.with_name("fov"))
         for photo in below(images):
             name = (photo.parent.relative_to(images) / stem(photo)).as_posix()

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 
@@ -83,7 +84,7 @@ def test_training_stops_if_the_clusters_miss_the_reference(data, tmp_path):
 
 def test_one_label_is_carried_to_the_other_scans(data, features, tmp_path):
     assert train(data, tmp_path / "b", "--config", "one_label", features=features) == (0, "")
-    masks = sorted(tmp_path.glob("b/training/masks-*/*_liver.nii.gz"))
+    masks = sorted(tmp_path.glob("b/training/masks-*/*_liver.nii.gz"), key=os.path.getmtime)  # the draft's come later
     assert min(dice(read(masks[at]), read(data / f"labels/{at + 1}.nii.gz")) for at in (0, 1)) > 0.8
     assert "1 with their own labels, and 2 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
     assert not (tmp_path / "b/models/clusters.pt").exists()

@@ -73,7 +73,7 @@ def test_confidence_falls_with_the_light(segment):
 
 
 def test_a_photo_out_of_focus_is_doubtful(segment):
-    assert "out of focus" in segment(cv2.GaussianBlur(fundus(), (0, 0), 3)).doubts[0]
+    assert "blurred" in segment(cv2.GaussianBlur(fundus(), (0, 0), 3)).reasons
 
 
 def test_a_rim_that_fades_out_is_no_vessel(segment):

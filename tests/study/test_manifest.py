@@ -167,6 +167,7 @@ def test_a_decision_typed_into_the_table_is_kept_until_its_mask_changes(cohort):
 def test_the_later_of_two_reviewers_files_wins_and_another_studys_is_refused(cohort):
     segment(cohort)
     ledger = Ledger.read(out := cohort / "out")
+    stale = (out / "results.csv").read_bytes()
     first = next(iter(ledger.entries.values()))
     for time, decision, study in (
         (2, "reject", ledger.summaries.study),
@@ -177,3 +178,5 @@ def test_the_later_of_two_reviewers_files_wins_and_another_studys_is_refused(coh
         (cohort / "d.json").write_text(json.dumps({"study": study, "decisions": own}))
         assert awnet("review", out, cohort / "d.json")[0] == 2 * (time == 3)
         assert decisions(out) == [("reject", "'@x"), ("", "")]
+    (out / "results.csv").write_bytes(stale + b"\n")  # as a spreadsheet that was open all along would save it
+    assert (awnet("review", out), decisions(out)[0]) == ((0, ""), ("reject", "'@x"))

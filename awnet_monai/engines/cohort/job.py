@@ -113,7 +113,11 @@ class Job:
         unedited = files.unedited() if row_holds else []
         at_hand = [*unedited, *(file for file in files.edits.values() if row_holds or not file.unchecked)]
         lacking = {structure.name for structure in analysis.model.active}.difference(*(f.holds for f in at_hand))
-        if lacking or work.scorer or any(output.needs_network for output in files.wanted(work.outputs)):
+        if (
+            lacking
+            or work.scorer
+            or any(output.needs_network or output.shows_status for output in files.wanted(work.outputs))
+        ):
             outcome = analysis.segment(self.case)
             if work.scorer:  # of the model's own masks, and not of the user's corrections
                 outcome = replace(outcome, labels=analysis.labels(self.case, outcome.subject, self.case.labels))

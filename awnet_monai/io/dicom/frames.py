@@ -99,7 +99,7 @@ def read_frames(path: Path) -> list[Frame]:
         raise
     except Exception as error:  # its text may quote the header
         raise InputError(f"its DICOM header is damaged ({type(error).__name__})") from None
-    if not kind or "Image Storage" in kind.name:
+    if not kind or "Image Storage" in getattr(kind, "name", "Image Storage"):
         raise InputError("its DICOM header is cut short")
     return []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,18 +18,28 @@ from awnet_monai.io.images.volume import LPS_TO_RAS, Volume
 __all__ = ["SUFFIXES", "affine_in_itk", "picture_affine", "read", "shape_of", "write"]
 
 SUFFIXES = (".mha", ".mhd")
-_ORIENTATION = re.compile(rb"^AnatomicalOrientation\s*=\s*([RLAPIS]{3})\s*$", re.MULTILINE)
+_FIELD = re.compile(r"^(\w+)[ \t]*=[ \t]*(.*?)\s*$", re.MULTILINE)
 
 
 def shape_of(path: Path) -> tuple[int, ...]:
     """A MetaImage's three axes of space, and then any others."""
-    header = _header(path)
-    return (*header.GetSize(), *[1] * (3 - header.GetDimension()), header.GetNumberOfComponents())
+    fields = _fields(path)
+    count, channels, sizes = (
+        fields.get("NDims"),
+        fields.get("ElementNumberOfChannels", "1"),
+        fields.get("DimSize", "").split(),
+    )
+    # Checked here, since ITK's reader can loop for ever on a count that makes no sense.
+    if count not in ("2", "3", "4") or len(sizes) != int(count) or not all(map(str.isdecimal, [channels, *sizes])):
+        raise InputError("its header is damaged")
+    return (*map(int, sizes), *[1] * (3 - len(sizes)), int(channels))
 
 
 def read(path: Path, index: int) -> Volume:
     """Where it has no matrix of its own, ``AnatomicalOrientation`` names the side that each axis starts from."""
-    header, shape = _header(path), shape_of(path)
+    shape, header = shape_of(path), _header(path)
+    if math.prod(shape) != math.prod(header.GetSize()) * header.GetNumberOfComponents():
+        raise InputError("its header is damaged")
     try:
         image = header.Execute()
     except RuntimeError as error:
@@ -36,12 +47,9 @@ def read(path: Path, index: int) -> Volume:
     volume, component = divmod(index, shape[-1])
     array = _itk().GetArrayViewFromImage(image).reshape(-1, *shape[2::-1], shape[-1])[volume, ..., component]
     affine, doubts = _affine(header), tuple[str, ...]()
-    with path.open("rb") as file:
-        named = _ORIENTATION.search(file.read(2**14))
-    sides = (
-        named[1].decode() if named and np.allclose(header.GetDirection(), np.eye(image.GetDimension()).flat) else "RAI"
-    )
-    if sides != "RAI":
+    sides = _fields(path).get("AnatomicalOrientation", "")
+    is_unturned = np.allclose(header.GetDirection(), np.eye(image.GetDimension()).flat)
+    if is_unturned and sides != "RAI" and re.fullmatch("[RLAPIS]{3}", sides):
         towards = np.transpose([[(side == low) - (side == high) for low, high in ("LR", "PA", "IS")] for side in sides])
         affine[:3, :3] = towards * header.GetSpacing()[:3]
         doubts = (f"its header has no matrix, so its axes were taken to start from the sides {sides}",)
@@ -75,6 +83,11 @@ def picture_affine(path: Path) -> np.ndarray:
     with contextlib.suppress(InputError):
         return _affine(_header(path))
     return LPS_TO_RAS
+
+
+def _fields(path: Path) -> dict[str, str]:
+    with path.open("rb") as file:
+        return dict(_FIELD.findall(file.read(2**16).decode("ascii", "replace").partition("ElementDataFile")[0]))
 
 
 def _itk() -> Any:

@@ -27,10 +27,13 @@ class LabelFolder:
         structures: their names, the main one first.
         volumes: the labels are of scans, so a folder of slices is one label.
         but: files that are not labels.
+        has_main: the first structure is the bundle's main one. So beside named labels, ``NAME`` is its own.
     """
 
-    def __init__(self, folder: Path, structures: Sequence[str], volumes: bool, but: Sequence[Path] = ()) -> None:
-        self.structures = structures
+    def __init__(
+        self, folder: Path, structures: Sequence[str], volumes: bool, but: Sequence[Path] = (), has_main: bool = True
+    ) -> None:
+        self.structures, self.has_main = structures, has_main
         files = set(_candidates(folder, volumes)).difference(but)
         ours = recorded_outputs(folder) | recorded_outputs(folder.parent)
         # What a run wrote among the user's own labels counts only where there is no other.
@@ -40,7 +43,7 @@ class LabelFolder:
         """The labels of the image with this name, which includes its folders."""
         own = {s: self._first(f"{name}_{s}", *(f"{s}/{name}{ending}" for ending in _ENDINGS)) for s in self.structures}
         labels = {structure: file for structure, file in own.items() if file}
-        if shared := self._first(*(name + ending for ending in _ENDINGS)):
+        if (self.has_main or not labels) and (shared := self._first(*(name + ending for ending in _ENDINGS))):
             labels.setdefault(self.structures[0] if labels else ALL, shared)
         if not labels and (organs := self._first(f"{name}_organs")):
             labels[ALL] = organs

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,7 +70,7 @@ def note(folder: Path, entry: Entry, rank: int) -> None:
 
 def recorded_outputs(folder: Path) -> set[Path]:
     """The files that runs with this output folder have claimed."""
-    return {folder / path for path in Ledger.read(folder).claimed()} if (folder / FOLDER).is_dir() else set()
+    return {folder / path for path in Ledger.read(folder).claimed()} if os.path.isdir(folder / FOLDER) else set()
 
 
 def _line(entry: Entry) -> str:

@@ -42,7 +42,7 @@ class Output:
         ending: what follows the case's name in its own.
         holds: the structures whose masks it holds. Such a file is read back when the user has corrected it.
         needs_network: it shows more than the masks, so it cannot be made from their files.
-        shows_status: it needs the doubts that measuring raises.
+        shows_status: it needs all the doubts, the network's too.
     """
 
     column: str

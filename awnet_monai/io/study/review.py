@@ -45,17 +45,16 @@ def take_decisions(ledger: Ledger, path: Path) -> None:
 
 
 def take_typed(entry: Entry, row: Mapping[str, str]) -> None:
-    """Cells of results.csv that are not as they were written are a decision on the masks that it listed."""
+    """Cells of results.csv that are not as they were written are a decision on the masks that it listed.
+
+    An empty one changes nothing: a spreadsheet that was open meanwhile would save it over a decision.
+    """
     listed = entry.listed
-    decision, note = (
-        row.get(name, own) for name, own in zip(REVIEW_COLUMNS, (listed.decision, listed.note), strict=True)
-    )
-    if (decision.strip(), note.strip().lstrip("'")) != (listed.decision.strip(), listed.note.strip().lstrip("'")):
-        plain = (text.encode(errors="replace").decode().strip() for text in (decision, note))
-        entry.review = Review(
-            decision=next(plain), note=next(plain), masks=listed.masks or entry.reviewed(), time=time.time()
-        )
-        entry.listed = entry.review
+    typed = (row.get(name, "").encode(errors="replace").decode().strip().removeprefix("'") for name in REVIEW_COLUMNS)
+    decision, note = next(typed) or listed.decision, next(typed) or listed.note
+    if (decision.split(), note.split()) != (listed.decision.split(), listed.note.removeprefix("'").split()):
+        masks = listed.masks or entry.reviewed()
+        entry.review = entry.listed = Review(decision=decision, note=note, masks=masks, time=time.time())
 
 
 def review_cells(entry: Entry, masks: str) -> dict[str, str]:

@@ -39,7 +39,7 @@ def pending(reason: str) -> Row:
 
 def retire(folder: Path, file: File, keep: bool = False) -> None:
     """Remove a file. A copy stays among the replaced ones if asked, or if it is not as we wrote it."""
-    if (path := folder / file.path).is_file():
+    if os.path.isfile(path := folder / file.path):
         if keep or file.changed(folder):
             keep_aside(path, (folder / REPLACED / file.path).parent)
         path.unlink()
@@ -101,12 +101,16 @@ class Study:
         with self.summary(RESULTS) as partial:
             partial.write_bytes(table.content())
         used = {row.get("settings") for row in rows}
-        if records := {name: record for name, record in self.ledger.summaries.provenance.items() if name in used}:
+        records = {name: record for name, record in self.ledger.summaries.provenance.items() if name in used}
+        path, content = self.folder / PROVENANCE, json.dumps(records, indent=1).encode()
+        if records and not (path.is_file() and path.read_bytes() == content):
             with self.summary(PROVENANCE) as partial:
-                partial.write_text(json.dumps(records, indent=1) + "\n")
+                partial.write_bytes(content)
         return rows
 
     def _take_typed(self, table: Table) -> None:
+        if not self.ledger.summaries.files[RESULTS].changed(self.folder):
+            return
         by_case, by_input = {}, {}
         for row in reversed(table.rows):
             by_case[row.get("case", "").strip().lower()] = by_input[row.get("input"), row.get("series", "")] = row
@@ -131,7 +135,7 @@ class Study:
         if entry.basis and sums != entry.masks:
             edited = any(file.holds and file.changed(self.folder) for file in entry.files.values())
             row = {**pending("a mask has changed or gone since it was measured"), "edited": "true" * edited}
-        files = [file for file in entry.files.values() if file.column and (self.folder / file.path).is_file()]
+        files = [file for file in entry.files.values() if file.column and os.path.isfile(self.folder / file.path)]
         shown = {file.column: FileName(file.path) for file in files if file.holds or row["status"] != "pending"}
         ours = {"input": FileName(entry.input), "series": entry.series, "case": entry.id, **shown, **row}
         return _with_carried(ours | review_cells(entry, entry.reviewed(sums)), entry.columns, self._taken)

@@ -119,6 +119,7 @@ train:
       val_fraction: "@val_fraction"
       seed: "@seed"
       structures: $@model.names
+      part: "@part"
     prepare: "@preparation"
     transform: "@train#preprocessing"
     balance: "@balance"
@@ -165,6 +166,7 @@ validate:
       val_fraction: "@val_fraction"
       seed: "@seed"
       structures: $@model.names
+      part: "@part"
     prepare: "@preparation"
   postprocessing:
     _target_: Compose
