@@ -13,7 +13,7 @@ __all__ = ["vote_along_vessels"]
 
 _FORK = 1 / 250  # of the picture's width
 _STRAIGHT = 0.75  # the least cosine between two segments that are one vessel
-_ROUNDS, _NEIGHBOURS = 3, 0.6
+_ROUNDS, _NEIGHBOURS = 2, 0.6
 _CROSSING = 1 / 300  # of the width: how far a vessel may run on under another
 _OWN_SAY = 0.7
 _SURE = 1e-3

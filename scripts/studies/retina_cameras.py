@@ -22,7 +22,10 @@ def main(chase: Path, hrf: Path, fives: Path, out: Path, runs: Annotated[list[st
 
     def run(name):
         bundle = train("retina", [data for camera, data in sets.items() if camera != RUNS[name]], out / name)
-        scores = {camera: evaluate("retina", data, bundle / camera, bundle)["pooled"] for camera, data in sets.items()}
+        scores = {
+            camera: evaluate("retina", data, bundle / camera, bundle, geometry=False)["pooled"]
+            for camera, data in sets.items()
+        }
         return {
             "test_f1": {key: round(own["f1"], 4) for key, own in scores.items()},
             "validation_f1": validation_of(bundle),

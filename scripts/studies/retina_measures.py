@@ -28,7 +28,7 @@ def arteries(hrf: Path, hrf_av: Path, out: Path):
     heading("Artery Dice", "Vein Dice")
     row(scores["mean"]["artery_f1"], scores["mean"]["vein_f1"], digits=3)
     heading("Measure", "Photos", "Labels' mean", "Bias, %", "ICC")
-    for name in (*EQUIVALENTS, *MAIN, "total_length_px", "fractal_dimension", "branch_points"):
+    for name in (*EQUIVALENTS, "artery_density", "vein_density"):
         own = scores["agreement"][name]
         row(
             f"`{name}`",

@@ -48,13 +48,6 @@ def figures_of(study, names, wanted, run):
     return {name: json.loads(path.read_text()) for name in names if (path := folder / f"{name}.json").exists()}
 
 
-def labelled(analysis, cases):
-    """Each case's outcome, with the label of the model's main structure."""
-    for case in cases:
-        outcome = analysis(case)
-        yield outcome, analysis.labels(case, outcome.subject, case.labels).masks[analysis.model.main.name]
-
-
 def dice(mask, label):
     return 2 * (mask & label).sum() / (mask.sum() + label.sum())
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from awnet_monai import Segmenter, labelled_photos, labelled_scans
+from awnet_monai import Segmenter, labelled_scans
 from scripts.studies.photos import fives_list
-from scripts.studies.runs import dice, evaluate, heading, labelled, row
+from scripts.studies.runs import dice, evaluate, heading, row
 
 app = typer.Typer()
 
@@ -18,11 +18,27 @@ def retina(chase: Path, hrf: Path, fives: Path, out: Path):
     heading("Test split", "Settings", "F1", "AUC", "Accuracy", "Sensitivity", "Specificity", "clDice", "Worst F1")
     for camera, data in sets.items():
         for name, settings in {"default": {}, "float32": {"precision": "float32"}, "flips": {"flips": True}}.items():
-            scores = evaluate("retina", data, out / f"{camera}, {name}", geometry=False, **settings)
+            scores = evaluate(
+                "retina", data, out / f"{camera}, {name}", geometry=False, structures="vessels", **settings
+            )
             row(camera, name, *scores["pooled"].values(), scores["min"]["f1"])
-    heading("Cases", "Measure", "Label's mean", "Mean difference, %", "Mean absolute difference, %", "Pearson r")
-    for camera, data in sets.items():
-        agreement(camera, labelled_photos(data, "test"))
+
+
+@app.command()
+def agreement(chase: Path, hrf: Path, fives: Path, out: Path):
+    heading("Test split", "Measure", "Labels' mean", "Bias, %", "ICC")
+    for camera, data in {"CHASE-DB1": chase, "HRF": hrf, "FIVES": fives_list(fives, out)}.items():
+        figures = evaluate("retina", data, out / f"{camera}, measures", structures="vessels")["agreement"]
+        for name in ("vessel_density", "total_length_px", "mean_calibre_px", "tortuosity", "branch_points"):
+            own = figures[name]
+            row(
+                camera,
+                f"`{name}`",
+                f"{own['label']:.5g}",
+                f"{100 * own['bias'] / own['label']:+.1f}",
+                own["icc"],
+                digits=2,
+            )
 
 
 @app.command()
@@ -42,18 +58,6 @@ def abdomen(chaos: Path):
             doubtful = sum(ours.findings.status(name) != "ok" for ours, _ in pairs)
             limits = f"{bias - reach:+.0f} to {bias + reach:+.0f}"
             row(sequence, name, np.mean(scores), min(scores), f"{bias:+.1f}", limits, doubtful, digits=3)
-
-
-def agreement(title, cases):
-    analysis, pairs = Segmenter("retina").analysis, []
-    for outcome, label in labelled(analysis, cases):
-        theirs = analysis.measures(outcome.subject, {analysis.model.main.name: label}).measures
-        pairs.append({name: (outcome.segmentation.measures[name], value) for name, value in theirs.items()})
-    for name in (name for name in pairs[0] if name != "fov_diameter_px"):
-        ours, theirs = np.array([pair[name] for pair in pairs], float).T
-        error = 100 * (ours / theirs - 1)
-        differences = f"{error.mean():+.1f}", f"{np.abs(error).mean():.1f}"
-        row(title, f"`{name}`", f"{theirs.mean():.5g}", *differences, np.corrcoef(ours, theirs)[0, 1], digits=2)
 
 
 if __name__ == "__main__":
