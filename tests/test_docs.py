@@ -39,6 +39,8 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
                 run(*words)
             else:
                 short = {"epochs": 1, "epoch_length": 1} if "--finetune" in words else SHORT.get(words[2])
+                if "--reference" in words and "one_label" not in words:  # in four steps no cluster forms
+                    short = {**short, "clusters": [1, 2, 3, 4]}
                 assert awnet(*words[1:], **(short if words[1] == "train" else {})) == (0, "")
 
 
