@@ -1,6 +1,5 @@
 """The ``awnet`` command: arguments in, config overrides out."""
 
-import gc
 import sys
 from enum import Enum
 from pathlib import Path
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from awnet_monai import __version__
 from awnet_monai.bundle import location
+from awnet_monai.engines.program import quick_imports
 from awnet_monai.errors import UsageError, report
 
 __all__ = ["main"]
@@ -183,15 +183,13 @@ def _run(
     task: Task, bundle: Path | None, name: str, configs: list[str] | None, settings: list[str] | None, **options: Any
 ) -> None:
     found = location.find_bundle(task.value, bundle)
-    gc.disable()  # importing torch and MONAI makes a million objects and no garbage
-    from fire.parser import DefaultParseValue
+    with quick_imports():
+        from fire.parser import DefaultParseValue
 
-    from awnet_monai.bundle.checks import build
-    from awnet_monai.bundle.configs import open_config
-    from awnet_monai.bundle.settings import PATHS
+        from awnet_monai.bundle.checks import build
+        from awnet_monai.bundle.configs import open_config
+        from awnet_monai.bundle.settings import PATHS
 
-    gc.freeze()
-    gc.enable()
     given = {key: value for key, value in options.items() if value is not None and value is not False}
     for setting in settings or ():
         key, equals, value = setting.partition("=")

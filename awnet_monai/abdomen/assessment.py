@@ -10,9 +10,8 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 
-from awnet_monai.abdomen.grid import bounding_box
-from awnet_monai.inference.morphology import largest_pieces
-from awnet_monai.inference.transforms import ModelTransform, confidence_of, found
+from awnet_monai.inference.morphology import bounding_box, largest_pieces
+from awnet_monai.inference.transforms import ModelTransform, confidence_of, found, judged
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Doubt, Findings
 
@@ -42,37 +41,39 @@ class AssessOrgansd(ModelTransform):
         self.least, self.least_present = least, least_present
 
     def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
-        measures, doubts, margins, pred = {}, [], dict[str, float](), pred.clone()
+        findings, margins, pred = Findings(), dict[str, float](), pred.clone()
         for at, structure in enumerate(self.model.active):
             probability, spacing = pred[at].cpu().numpy(), data["view"].grid.spacing
             mask = largest_pieces(probability > 0.5, structure.pieces)
             confidence = (
                 _confidence(probability, mask, spacing) if self.model.second_look else confidence_of(probability, mask)
             )
-            measures[self.model.column(structure, "confidence")] = confidence
             millilitres = np.count_nonzero(mask) * math.prod(spacing) / 1000
             is_scrap = bool(structure.size and millilitres < structure.size[0] / 2)
             if self.model.second_look and confidence < self.least_present[is_scrap]:
-                pred[at] = 0
-                continue
-            leeway = np.clip((_LIVER_ML / max(millilitres, 1)) ** (1 / 6), 1, _MOST_LEEWAY)
-            margin = confidence - (1 - (1 - self.least) * leeway)
-            margins |= {} if is_scrap else {structure.name: margin}
-            if margin < 0:
-                text = f"the network's confidence is low ({confidence:.2f})"
-                doubts.append(Doubt("low_confidence", text, structure.name))
+                pred[at], least = 0, 0.0
+            else:
+                least = 1 - (1 - self.least) * _leeway(millilitres)
+                margins |= {} if is_scrap else {structure.name: confidence - least}
+            findings += judged(self.model, structure, confidence, least)
         # In a mirrored scan both kidneys are found with confidence, and each is given the other's name.
         main = margins.get(self.model.main.name, 0)
         if len(margins) > 1 and (np.mean([*margins.values()]) < -_UNFAMILIAR or main < -_UNFAMILIAR_MAIN):
-            doubts.append(Doubt("unfamiliar", "the scan is unlike those that it knows; is its orientation right?"))
-        data.update(found(data, Findings(measures, tuple(doubts))))
+            text = "the scan is unlike those that it knows; is its orientation right?"
+            findings += Findings(doubts=(Doubt("unfamiliar", text),))
+        data.update(found(data, findings))
         return pred
+
+
+def _leeway(millilitres: float) -> float:
+    """How many times a liver's errors an organ of this size may have."""
+    return float(np.clip((_LIVER_ML / max(millilitres, 1)) ** (1 / 6), 1, _MOST_LEEWAY))
 
 
 def _confidence(probability: np.ndarray, mask: np.ndarray, spacing: Sequence[float]) -> float:
     """Stray guesses far from the organ grow with the scan's length, and count only if they rival it."""
     if mask.any():
-        near = bounding_box(torch.from_numpy(mask), [_NEAR_MM / step for step in spacing])
+        near = bounding_box(mask, [_NEAR_MM / step for step in spacing])
         if np.count_nonzero(probability > 0.5) - np.count_nonzero(probability[near] > 0.5) < _RIVAL * mask.sum():
             return confidence_of(probability[near], mask[near])
     return confidence_of(probability, mask)

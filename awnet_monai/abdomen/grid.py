@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from nibabel import affines, orientations
 
-from awnet_monai.inference.restoring import Box
 from awnet_monai.inference.separable import resize, resize_part
+from awnet_monai.inference.transforms import Box
 
-__all__ = ["Grid", "ScanView", "bounding_box"]
+__all__ = ["Grid", "ScanView"]
 
 
 @dataclass(frozen=True)
@@ -101,14 +101,3 @@ class ScanView:
     def restored_part(self, channel: torch.Tensor) -> tuple[Box, np.ndarray]:
         """From ``(X, Y, Z)`` on the box to the part of the scan's own grid where it is not 0."""
         return self.grid.to_native(self.uncropped(channel[None])[0])
-
-
-def bounding_box(mask: torch.Tensor, margin: Sequence[float] = (0, 0, 0)) -> Box:
-    """The slices around a mask that is not empty, widened by ``margin`` voxels."""
-    box = []
-    for axis, extra in enumerate(margin):
-        filled = mask.any(tuple(other for other in range(3) if other != axis)).nonzero()
-        box.append(
-            slice(max(0, int(filled[0]) - round(extra)), min(mask.shape[axis], int(filled[-1]) + 1 + round(extra)))
-        )
-    return tuple(box)

@@ -12,9 +12,10 @@ import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
 
-from awnet_monai.abdomen.grid import Grid, ScanView, bounding_box
+from awnet_monai.abdomen.grid import Grid, ScanView
 from awnet_monai.inference.crf import DenseCRF
-from awnet_monai.inference.separable import resize
+from awnet_monai.inference.morphology import bounding_box
+from awnet_monai.inference.separable import resize, resize_part
 from awnet_monai.inference.transforms import plain
 from awnet_monai.model.declaration import Declaration
 
@@ -52,13 +53,19 @@ class DenseCRFd(MapTransform):
 
     def __call__(self, data: Data) -> Data:
         (key,) = self.keys
-        if not self.acts or not (is_found := (plain(data[key]) > 0.5).flatten(1).any(1)).any():
+        if not self.acts or not (is_found := plain(data[key]).flatten(1).amax(1) > 0.5).any():
             return data
-        view, pred, image = _regridded(data, key, self.spacing)
+        coarse, near = plain(data[key]), torch.zeros_like(plain(data[key]))
+        reach = [self.margin_mm / step + 3 for step in data["view"].grid.spacing]
+        for at, channel in enumerate(coarse.cpu().numpy()):  # only this much need be moved to the finer grid
+            box = bounding_box(channel > (0.25 if is_found[at] else 0), reach)
+            near[at][box] = coarse[at][box]
+        view, pred, image = _regridded({**data, key: near}, key, self.spacing)
         margin = [self.margin_mm / step for step in view.grid.spacing]
-        around = bounding_box((pred > 0.25).any(0), margin)
+        is_likely = pred.cpu().numpy() > 0.25
+        around = bounding_box(is_likely.max(0), margin)
         for channel in is_found.nonzero()[:, 0].tolist():
-            box = bounding_box(pred[channel] > 0.25, margin)
+            box = bounding_box(is_likely[channel], margin)
             pair = torch.stack([1 - pred[channel][box], pred[channel][box]]) * (2 * self.trust - 1) + (1 - self.trust)
             millilitres = float(pred[channel][box].sum()) * math.prod(view.grid.spacing) / 1000
             scale = min(max((millilitres / self.for_ml) ** 0.5, 0.25), 1.25) if self.for_ml else 1
@@ -105,4 +112,8 @@ def _regridded(data: Data, key: Any, spacing: Any) -> tuple[ScanView, torch.Tens
     old, pred = data["view"], plain(data[key])
     grid = Grid.over(old.native.shape, data["subject"].affine, spacing)
     view = replace(old, grid=grid, box=(slice(None),) * 3, inside=resize(old.uncropped(old.inside), grid.size))
-    return view, resize(old.uncropped(pred), grid.size), view.scaled(view.cut(view.native)).to(pred.device)
+    moved = pred.new_zeros(len(pred), *grid.size)
+    for whole, channel in zip(moved, old.uncropped(pred), strict=True):
+        box, part = resize_part(channel, grid.size)
+        whole[box] = part
+    return view, moved, view.scaled(view.cut(view.native)).to(pred.device)

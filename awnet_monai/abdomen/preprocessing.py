@@ -14,10 +14,10 @@ from monai.config import KeysCollection
 from monai.transforms import MapTransform
 from scipy import ndimage
 
-from awnet_monai.abdomen.grid import Grid, ScanView, bounding_box
+from awnet_monai.abdomen.grid import Grid, ScanView
 from awnet_monai.engines.training.labels import resample_label
 from awnet_monai.errors import InputError, Stray
-from awnet_monai.inference.morphology import fill_slices, largest_pieces
+from awnet_monai.inference.morphology import bounding_box, fill_slices, largest_pieces
 from awnet_monai.inference.transforms import found
 from awnet_monai.io.dicom.stacks import Stack
 from awnet_monai.io.images.subjects import Scan
@@ -104,7 +104,7 @@ class PrepareScand(MapTransform):
             high = np.percentile(voxels[body], 99)
         else:
             low, high, body = scan.min(), scan.max(), np.ones(grid.size, bool)
-        box = bounding_box(torch.from_numpy(body))
+        box = bounding_box(body)
         view = ScanView(native, (float(low), float(high)), grid, box, torch.from_numpy(body[box]).float()[None])
         data = {**data, key: view.scaled(scan[box]) * view.inside, "body": view.inside, "view": view}
         data["spacing"] = torch.tensor(grid.spacing)

@@ -101,11 +101,10 @@ _BOTH = {
         ),
         _SWITCH,
     ),
-    **dict.fromkeys(("batch_norm", "share_weights", "balance"), _SWITCH),
+    **dict.fromkeys(("batch_norm", "share_weights", "halved", "balance"), _SWITCH),
     **dict.fromkeys(("tidy", "as_written", "body_only", "crf", "second_look"), _SWITCH.auto),
-    **dict.fromkeys(
-        ("workers", "epochs", "epoch_length", "batch_size", "val_interval", "cluster_epochs", "draft_epochs"), _COUNT
-    ),
+    **dict.fromkeys(("epochs", "epoch_length", "batch_size", "val_interval", "cluster_epochs", "draft_epochs"), _COUNT),
+    "workers": _COUNT.auto,
     "fold": _number(int, "a whole number from 1 to 4", ge=1, le=4),
     **dict.fromkeys(("seed", "settle_batches"), _WHOLE),
     **dict.fromkeys(("weight_decay", "ncut_weight", "background"), _AMOUNT),

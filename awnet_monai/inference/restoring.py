@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 
-from awnet_monai.inference.transforms import ModelTransform
+from awnet_monai.inference.transforms import Box, ModelTransform, threshold_parts
 
-__all__ = ["Box", "Probabilities", "RestoreMasksd", "View"]
-
-Box = tuple[slice, ...]
+__all__ = ["Probabilities", "RestoreMasksd", "View"]
 
 
 class View(Protocol):
@@ -53,15 +50,7 @@ class RestoreMasksd(ModelTransform):
 
     def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
         view, structures, pred = data["view"], self.model.active, pred.float()
-        masks, rivals = view.blank(len(structures), np.uint8), []
-        for mask, channel, structure in zip(masks, pred, structures, strict=True):
-            box, part = view.restored_part(channel)
-            np.greater(part, structure.threshold, out=mask.view(bool)[box])
-            if self.model.activation == "softmax" and structure.source is None:
-                rivals.append((mask, box, part))
-        for (mask, box, part), (other, its_box, its_part) in combinations(rivals, 2):
-            if len(both := np.argwhere(mask[its_box] & other[its_box]) + [side.start for side in its_box]):
-                own, its = (p[tuple((both - [s.start for s in b]).T)] for p, b in ((part, box), (its_part, its_box)))
-                mask[tuple(both[own < its].T)] = other[tuple(both[own >= its].T)] = 0
+        masks = view.blank(len(structures), np.uint8)
+        threshold_parts(self.model, map(view.restored_part, pred), masks)
         data["probability"] = Probabilities(view, [structure.name for structure in structures], pred)
         return torch.from_numpy(masks)

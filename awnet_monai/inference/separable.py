@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import torch
+
+from awnet_monai.inference.morphology import bounding_box
 
 __all__ = ["along_axes", "blur", "gaussian_matrix", "resize", "resize_part"]
 
@@ -44,21 +47,14 @@ def resize(tensor: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
 
 def resize_part(tensor: torch.Tensor, size: Sequence[int]) -> tuple[tuple[slice, ...], torch.Tensor]:
     """Resize every axis as :func:`resize` does, but make only the box that is not 0. Returns it and its content."""
-    box, matrices, is_filled = [], [], tensor != 0
-    for axis, (old, new) in enumerate(zip(tensor.shape, size, strict=True)):
-        used = _span(is_filled.movedim(axis, 0).flatten(1).any(1))
-        matrix = _resize_matrix(old, new)[:, used]
-        box.append(_span(matrix.any(1)))
-        matrices.append(None if old == new else matrix[box[-1]])
-        tensor = tensor.narrow(axis, used.start, used.stop - used.start)
-    return tuple(box), along_axes(tensor, matrices)
+    used = bounding_box(tensor.cpu().numpy() != 0)
+    matrices = [_resize_matrix(old, new)[:, own] for old, new, own in zip(tensor.shape, size, used, strict=True)]
+    box = tuple(bounding_box(matrix.numpy() > 0)[0] for matrix in matrices)
+    cut = zip(matrices, box, tensor.shape, size, strict=True)
+    return box, along_axes(tensor[used], [None if old == new else matrix[own] for matrix, own, old, new in cut])
 
 
-def _span(flags: torch.Tensor) -> slice:
-    places = flags.nonzero()[:, 0].tolist() or [0]
-    return slice(places[0], places[-1] + 1)
-
-
+@lru_cache(maxsize=16)
 def _resize_matrix(old: int, new: int) -> torch.Tensor:
     scale = old / new
     distance = ((torch.arange(new, dtype=torch.float64)[:, None] + 0.5) * scale - (torch.arange(old) + 0.5)).abs()

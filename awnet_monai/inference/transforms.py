@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from awnet_monai.model.structures import Structure
 from awnet_monai.segmentation import Doubt, Findings
 
 __all__ = [
+    "Box",
     "ConfidenceOfStructuresd",
     "MergeChannelsd",
     "ModelTransform",
@@ -25,9 +28,11 @@ __all__ = [
     "found",
     "judged",
     "plain",
+    "threshold_parts",
     "tidy",
 ]
 
+Box = tuple[slice, ...]
 Data = dict[str, Any]
 
 
@@ -57,7 +62,22 @@ def tidy(probability: np.ndarray, structure: Structure) -> np.ndarray:
     mask = probability > structure.threshold
     kept = largest_pieces(mask, structure.pieces)
     kept = fill_slices(kept) if structure.solid else kept
-    return np.where(mask == kept, probability, kept.astype(np.float32))
+    tidied = probability.copy()
+    np.copyto(tidied, kept, where=mask != kept)
+    return tidied
+
+
+def threshold_parts(model: Declaration, parts: Iterable[tuple[Box, np.ndarray]], masks: np.ndarray) -> None:
+    """Fill blank ``masks`` from each structure's probability in a box. Of two rivals, a pixel goes to the likelier."""
+    rivals = []
+    for structure, mask, (box, part) in zip(model.active, masks, parts, strict=True):
+        np.greater(part, structure.threshold, out=mask.view(bool)[box])
+        if model.activation == "softmax" and structure.source is None:
+            rivals.append((mask, box, part))
+    for (mask, box, part), (other, its_box, its_part) in combinations(rivals, 2):
+        if len(both := np.argwhere(mask[its_box] & other[its_box]) + [side.start for side in its_box]):
+            own, its = (p[tuple((both - [s.start for s in b]).T)] for p, b in ((part, box), (its_part, its_box)))
+            mask[tuple(both[own < its].T)] = other[tuple(both[own >= its].T)] = 0
 
 
 class ModelTransform(MapTransform):
@@ -131,14 +151,6 @@ class ThresholdStructuresd(ModelTransform):
     """From probabilities to masks on the same grid. Under softmax a pixel goes to the likeliest."""
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:
-        masks = torch.empty_like(pred, dtype=torch.bool)
-        for mask, probability, structure in zip(masks, pred, self.model.active, strict=True):
-            torch.gt(probability, structure.threshold, out=mask)
-        if (
-            self.model.activation == "softmax"
-            and len(masks) > 1
-            and (shared := masks.sum(0, dtype=torch.uint8) > 1).any()
-        ):
-            winners = (pred[:, shared] * masks[:, shared]).argmax(0)
-            masks[:, shared] = winners == torch.arange(len(masks), device=pred.device)[:, None]
-        return masks.view(torch.uint8)
+        masks, whole = np.zeros(pred.shape, np.uint8), tuple(slice(0, length) for length in pred.shape[1:])
+        threshold_parts(self.model, ((whole, channel) for channel in pred.float().cpu().numpy()), masks)
+        return torch.from_numpy(masks).to(pred.device)

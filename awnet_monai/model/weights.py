@@ -6,10 +6,12 @@ Those sit in the ``state_dict``'s ``_metadata``, PyTorch's place for version inf
 
 from __future__ import annotations
 
+import copy
 import io
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from torch import nn
 from awnet_monai.errors import InputError, UsageError
 from awnet_monai.format1.weights import declaration_of
 from awnet_monai.io.atomic import atomic
+from awnet_monai.io.files import checksum
 from awnet_monai.model.declaration import AUTO, Declaration, declare
 from awnet_monai.model.tasks import TASKS
 from awnet_monai.model.values import checked, listed
@@ -47,6 +50,7 @@ class SavedModel:
     declaration: Declaration
 
     def save(self, path: Path) -> None:
+        self.state._metadata = copy.deepcopy(self.state._metadata)  # other readers of its file share that
         self.state._metadata[""]["awnet"] = {
             "format": FORMAT,
             "network": TASKS[self.declaration.task].network,
@@ -85,7 +89,7 @@ def save_model(network: Any, path: str | Path, settings: Declaration | Mapping[s
 
 def read_model(path: str | Path, task: str) -> SavedModel:
     """Read weights for ``task``, in today's format or an earlier one."""
-    state = load_tensors(path)
+    state = copy.copy(_shared_tensors(Path(path), checksum(Path(path))))
     saved = getattr(state, "_metadata", {}).get("", {}).get("awnet")
     if saved is None:
         raise InputError(f"{path}: these weights come without their settings; save them with awnet_monai.save_model")
@@ -96,6 +100,12 @@ def read_model(path: str | Path, task: str) -> SavedModel:
     if saved["format"] == 1:
         return SavedModel(state, saved["arguments"], declaration_of(task, saved["settings"]))
     return SavedModel(state, saved["arguments"], checked(Declaration, saved["declaration"], str(path)))
+
+
+@lru_cache(maxsize=4)
+def _shared_tensors(path: Path, checksum: str) -> Any:
+    """A config reads each file for its declaration and again for its network."""
+    return load_tensors(path)
 
 
 def read_declaration(

@@ -14,6 +14,8 @@ from awnet_monai.networks.blocks2d import Attention, AttentionBlock, ResidualBlo
 
 __all__ = ["AttentionWNet2D"]
 
+_SPREAD = 8  # features for each of the image's pixels, in a halved network
+
 
 class AttentionWNet2D(nn.Module):
     """The network of "Attention W-Net: Improved Skip Connections for Better Representations".
@@ -24,11 +26,13 @@ class AttentionWNet2D(nn.Module):
     Args:
         in_channels: channels of the image.
         out_channels: classes, the background included.
-        widths: features at each level, from full resolution to the bottom.
+        widths: features at each level, from the finest to the bottom.
         dropout: probability of dropping a feature map inside a residual block.
         batch_norm: use BatchNorm in the residual blocks.
         share_weights: use one convolution twice in each residual block.
         attention: ``"type2"`` (the paper's), ``"type1"`` or ``"none"``.
+        halved: both U-Nets work on a grid half as fine as the image's. A strided stem packs each neighbourhood
+            into features, and a transposed convolution spreads them out again.
 
     Shape:
         ``(B, in_channels, H, W)`` to logits ``(B, out_channels, H, W)``, for any ``H`` and ``W``.
@@ -43,6 +47,7 @@ class AttentionWNet2D(nn.Module):
         batch_norm: bool = True,
         share_weights: bool = True,
         attention: Attention = "type2",
+        halved: bool = False,
     ) -> None:
         super().__init__()
         if attention not in get_args(Attention):
@@ -57,17 +62,22 @@ class AttentionWNet2D(nn.Module):
             "batch_norm": batch_norm,
             "share_weights": share_weights,
             "attention": attention,
+            "halved": halved,
         }
         block = partial(ResidualBlock, dropout=dropout, batch_norm=batch_norm, share_weights=share_weights)
-        self.stem = nn.Conv2d(in_channels, widths[0], 3, padding=1)
+        self.stem = nn.Conv2d(in_channels, widths[0], 5, 2, 2) if halved else nn.Conv2d(in_channels, widths[0], 3, 1, 1)
         self.first = _UNet(widths, block, attention)
         self.bridge = block(widths[0])
         self.second = _UNet(widths, block, attention)
-        self.head = nn.Conv2d(widths[0], out_channels, 1)
+        self.spread = nn.ConvTranspose2d(widths[0], _SPREAD, 4, stride=2, padding=1) if halved else None
+        self.head = nn.Conv2d(_SPREAD if halved else widths[0], out_channels, 1)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         decoded = self.first(self.stem(x).relu_(), None)
-        return self.head(self.second(self.bridge(decoded[0]), decoded)[0])
+        features = self.second(self.bridge(decoded[0]), decoded)[0]
+        if self.spread is not None:
+            features = self.spread(features).relu_()
+        return self.head(features)[:, :, : x.shape[2], : x.shape[3]]
 
 
 class _Down(nn.Module):

@@ -126,15 +126,20 @@ class RandAppearanced(RandEachd):
 
     A network that has seen only clean photos misses most vessels in others, where lesions or noise set the scale of
     contrast. So the vessels are often made several times fainter, before the noise is added.
+    ``most_blur`` is a Gaussian's, in pixels.
     """
+
+    def __init__(self, prob: float = 1.0, keys: KeysCollection = "image", most_blur: float = 4) -> None:
+        super().__init__(prob, keys)
+        self.most_blur = most_blur
 
     def change(self, tensor: torch.Tensor, data: Sample) -> torch.Tensor:
         if len(tensor) != 3:
             return tensor
         image = _pixels(tensor)
         size, inside = image.shape[0], image.any(2, keepdims=True)
-        if self.R.rand() < 0.35:
-            image = cv2.GaussianBlur(image, (0, 0), self.R.uniform(0.4, 1.9))
+        if self.R.rand() < 0.4:
+            image = self._defocused(image)
         elif self.R.rand() < 0.2:
             image = image + self.R.uniform(0.3, 1.2) * (image - cv2.GaussianBlur(image, (0, 0), 1.5))
         if self.R.rand() < 0.12:
@@ -166,6 +171,12 @@ class RandAppearanced(RandEachd):
             )
             image = (np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB), np.float32) - 128) / levels
         return _tensor(np.clip(image, -8, 8) * inside)
+
+    def _defocused(self, image: np.ndarray) -> np.ndarray:
+        """A blurred photo has less spread, which ``local_contrast`` makes up, so its vessels are wide but not faint."""
+        blurred = cv2.GaussianBlur(image, (0, 0), np.exp(self.R.uniform(np.log(0.5), np.log(self.most_blur))))
+        lost = (np.abs(image[..., 1]).mean() + 1e-6) / (np.abs(blurred[..., 1]).mean() + 1e-6)
+        return blurred * np.float32(lost * self.R.uniform(1, 1.4))
 
 
 def _smooth_noise(random: np.random.RandomState, size: int, cells: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -12,7 +13,7 @@ from awnet_monai.retina.outlines import Edges, Oval, find_lines, find_oval
 
 __all__ = ["FieldOfView", "find_field_of_view", "measure_field_of_view"]
 
-_SEARCH_SIZE = 400  # the outline is found on a copy about this wide. Distances here are in its pixels
+_SEARCH_SIZE = 500  # the outline is found on a copy at most this wide. Distances here are in its pixels
 _CLEAR = 4  # a colour is read this far from an edge
 _MOST_FIELDS = 4
 
@@ -61,7 +62,7 @@ def measure_field_of_view(mask: np.ndarray) -> FieldOfView:
 
 def _small(photo: np.ndarray) -> tuple[np.ndarray, int]:
     """A uint8 copy without noise, on a curve that brings out a dark sector's edge, and the side of its pixels."""
-    step = max(1, min(round(max(photo.shape[:2]) / _SEARCH_SIZE), min(photo.shape[:2]) // 8))
+    step = max(1, min(math.ceil(max(photo.shape[:2]) / _SEARCH_SIZE), min(photo.shape[:2]) // 8))
     height, width = (length // step for length in photo.shape[:2])
     small = cv2.resize(photo[: height * step, : width * step], (width, height), interpolation=cv2.INTER_AREA)
     small = small.astype(np.float32) - min(small.min(), 0)

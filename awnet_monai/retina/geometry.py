@@ -54,7 +54,7 @@ class Tree:
         scale = max(1.0, diameter / _DIAMETER)
         cover, diameter = shrunk(mask, scale), diameter / scale
         graph = trace(is_filled := cover > _FILLED, max(1, _FORK * diameter))
-        depth = cv2.distanceTransform(is_filled.view(np.uint8), cv2.DIST_L2, 3)[_pixels(graph.points)]
+        depth = cv2.distanceTransform(is_filled.view(np.uint8), cv2.DIST_L2, 3)[graph.pixels]
         width = 2 * graph.total(depth) / np.bincount(graph.segment)
         return cls(graph, cover, scale, diameter, calibres(green, graph, scale, width + _BESIDE * diameter))
 
@@ -141,7 +141,3 @@ def shrunk(mask: np.ndarray, scale: float) -> np.ndarray:
     """The share of each larger pixel that a mask fills, from 0 to 255."""
     share = max(1 / scale, 1 / min(mask.shape))
     return cv2.resize(mask.view(np.uint8) * np.uint8(255), None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
-
-
-def _pixels(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.rint(points.imag).astype(int), np.rint(points.real).astype(int)

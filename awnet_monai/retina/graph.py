@@ -36,6 +36,11 @@ class Graph:
         return np.searchsorted(self.segment, np.column_stack([numbers, numbers + 1])) - [0, 1]
 
     @cached_property
+    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the column that each point is in."""
+        return np.rint(self.points.imag).astype(int), np.rint(self.points.real).astype(int)
+
+    @cached_property
     def steps(self) -> np.ndarray:
         """Each point's share of its segment's path, as a vector along it."""
         onward = np.diff(self.points) * (np.diff(self.segment) == 0)

@@ -14,6 +14,7 @@ _ON = 1.25  # how far from an outline its points may lie, in pixels
 _ALONG = 0.9  # and the least cosine between their normals
 _TRIALS, _JUDGES = 200, 300
 _SECTORS = 120
+_LINES = 128  # candidates. A long line has several
 
 
 @dataclass(frozen=True)
@@ -90,18 +91,19 @@ def find_oval(edges: Edges, radii: tuple[float, float]) -> Oval | None:
 
 def find_lines(edges: Edges, shape: tuple[int, ...], least: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each straight edge of at ``least`` that length, longest first, as a mask of ``edges`` and its unit normal."""
-    is_left = np.ones(len(edges.points), bool)
+    drawn, is_left = np.zeros(shape[:2], np.uint8), np.ones(len(edges.points), bool)
+    drawn[tuple(edges.points.astype(int).T[::-1])] = 1
+    if (lines := cv2.HoughLines(drawn, 1.5, np.pi / 180, round(least * 0.6))) is None or not len(lines):
+        return
+    offsets, angles = lines.reshape(-1, 2)[:_LINES].T
+    normals = np.column_stack([np.cos(angles), np.sin(angles)])
+    votes = np.abs(normals @ edges.points.T.astype(np.float32) - offsets[:, None]) < 2
+    votes &= np.abs(normals @ edges.normals.T.astype(np.float32)) > _ALONG
+    counts = np.count_nonzero(votes, 1)
     for _ in range(8):
-        drawn = np.zeros(shape[:2], np.uint8)
-        drawn[tuple(edges.points[is_left].astype(int).T[::-1])] = 1
-        lines = cv2.HoughLines(drawn, 1.5, np.pi / 180, round(least * 0.6))
-        if lines is None or not len(lines):
+        if counts.max() < least * 0.6:
             return
-        offset, angle = lines.reshape(-1, 2)[0]
-        normal = np.array([np.cos(angle), np.sin(angle)])
-        voters = near = is_left & (np.abs(edges.points @ normal - offset) < 2)
-        if not near.any():
-            return
+        voters = near = is_left & votes[counts.argmax()]
         for _ in range(2):
             middle = edges.points[near].mean(0)
             normal = np.linalg.svd(edges.points[near] - middle, full_matrices=False)[2][-1]
@@ -110,7 +112,8 @@ def find_lines(edges: Edges, shape: tuple[int, ...], least: float) -> Iterator[t
                 break
         else:
             yield near, normal
-        is_left &= ~(near | voters)
+        counts -= np.count_nonzero(votes[:, (is_used := is_left & (near | voters))], 1)
+        is_left &= ~is_used
 
 
 def _terms(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

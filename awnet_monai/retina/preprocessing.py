@@ -14,8 +14,8 @@ from monai.transforms import MapTransform
 
 from awnet_monai.engines.training.labels import resample_label
 from awnet_monai.errors import InputError, Stray
-from awnet_monai.inference.restoring import Box
 from awnet_monai.inference.separable import resize_part
+from awnet_monai.inference.transforms import Box
 from awnet_monai.io.images.limits import MAX_PIXELS
 from awnet_monai.io.images.photos import read_photo
 from awnet_monai.io.images.subjects import Photo

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +17,19 @@ __all__ = ["Survey"]
 
 # A field of view is about 0.3 mm of retina for each degree. Headers that are only filled in give far more.
 _FIELD_MM, _MOST_PIXEL_UM = (2, 60), 100
+
+
+class _Ground:
+    """What all the surveys of one photo share: its row, its scores, its guides and its segment table have one each."""
+
+    def __init__(self, photo: Photo) -> None:
+        pixels = photo.pixels[photo.box]
+        self.quality, self.green = assess_quality(photo), pixels[..., pixels.shape[2] // 2].astype(np.float32)
+        self.usable = self.quality.area(photo)
+        self.trees: dict[tuple[int, bool], tuple[np.ndarray, Tree]] = {}  # each mask is held, so its id is its own
+
+
+_GROUNDS: WeakKeyDictionary[Photo, _Ground] = WeakKeyDictionary()
 
 
 class Survey:
@@ -33,14 +46,11 @@ class Survey:
     def __init__(
         self, photo: Photo, masks: Mapping[str, np.ndarray], pixel_um: float | None, usable_only: bool
     ) -> None:
-        self.photo, self.masks, fov = (
-            photo,
-            {name: mask[photo.box] for name, mask in masks.items()},
-            photo.fov[photo.box],
-        )
+        self.photo, self._whole, self._usable_only, fov = photo, masks, usable_only, photo.fov[photo.box]
+        self.masks = {name: mask[photo.box] for name, mask in masks.items()}
         self.origin = complex(photo.box[1].start, photo.box[0].start)
-        self.quality = assess_quality(photo)
-        self.area = self.quality.area(photo) if usable_only else fov
+        self._ground = _GROUNDS.get(photo) or _GROUNDS.setdefault(photo, _Ground(photo))
+        self.quality, self.area = self._ground.quality, self._ground.usable if usable_only else fov
         self.disc = disc_of(self.masks["disc"] & fov, fov) if "disc" in masks else None
         self.fovea = self.spot("fovea") if "fovea" in masks else None
         own = read_pixel_size(photo.source)
@@ -53,18 +63,16 @@ class Survey:
         self.units: dict[str, float] = {unit: factor for unit, factor in units.items() if factor}
         self._zones: dict[str, tuple[np.ndarray, float]] = {}
 
-    @cached_property
-    def _green(self) -> np.ndarray:
-        pixels = self.photo.pixels[self.photo.box]
-        return pixels[..., pixels.shape[2] // 2].astype(np.float32)
-
     def spot(self, name: str) -> complex | None:
         """The place that a mask marks, if that can be seen."""
         place = centre_of(self.masks[name])
         return place if place is not None and self.area[round(place.imag), round(place.real)] else None
 
     def tree(self, name: str) -> Tree:
-        return Tree.of(self.masks[name] & self.area, self._green, self.photo.diameter)
+        trees, whole = self._ground.trees, self._whole[name]
+        if (key := (id(whole), self._usable_only)) not in trees:
+            trees[key] = whole, Tree.of(self.masks[name] & self.area, self._ground.green, self.photo.diameter)
+        return trees[key][1]
 
     def lengths(self, name: str, pixels: float | np.ndarray) -> dict[str, float | np.ndarray]:
         """A length's column in each unit."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import cv2
 import numpy as np
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from awnet_monai.retina.graph import Graph, trace
 
@@ -28,10 +27,8 @@ def vote_along_vessels(mask: np.ndarray, chances: np.ndarray) -> np.ndarray:
     evidence = np.log(chances + _SURE)
     graph = trace(mask, max(1, _FORK * max(mask.shape)))
     if len(graph.points):
-        rows, columns = np.nonzero(mask)
-        nearest = KDTree(graph.points[:, None].view(float)).query(np.column_stack([columns, rows]))[1]
-        segment, links = graph.segment[nearest], _continuations(graph)
-        sums = own = np.column_stack([np.bincount(segment, row, len(graph.forks)) for row in (*evidence, rows >= 0)])
+        segment, links = _nearest_segments(graph, mask), _continuations(graph)
+        sums = own = np.column_stack([np.bincount(segment, row, len(graph.forks)) for row in (*evidence, segment >= 0)])
         for _ in range(_ROUNDS):
             sums = own + _NEIGHBOURS * links @ sums
         evidence = _OWN_SAY * evidence + (sums[:, :-1] / sums[:, -1:].clip(min=1))[segment].T
@@ -41,6 +38,15 @@ def vote_along_vessels(mask: np.ndarray, chances: np.ndarray) -> np.ndarray:
         area[mask] = won
         won |= (chance > 0.5) & cv2.dilate(area, np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool)[mask]
     return np.asarray(wins)
+
+
+def _nearest_segments(graph: Graph, mask: np.ndarray) -> np.ndarray:
+    is_bare = np.ones(mask.shape, np.uint8)
+    is_bare[graph.pixels] = 0
+    nearest = cv2.distanceTransformWithLabels(is_bare, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)[1].astype(int)
+    segments = np.zeros(len(graph.points) + 1, int)
+    segments[nearest[graph.pixels]] = graph.segment
+    return np.asarray(segments[nearest[mask]])
 
 
 def _continuations(graph: Graph) -> sparse.csr_array:

@@ -2,11 +2,13 @@
 
 import functools
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from scripts.benchmarks import features, paths, timing
+from scripts.benchmarks import features, interfaces, paths, releases, timing
 from scripts.studies.runs import heading, row
 
 measure = functools.cache(timing.measure)
@@ -31,12 +33,6 @@ def pair(prepare, *arguments):
 # Ours, the baseline, how many items a run of each holds, and what to say of their results.
 PATHS = {
     "retina, default": ((paths.retina,), (paths.stride_5, False), (paths.PHOTOS, 1), None),
-    "retina, vessels alone": (
-        (paths.retina, paths.PHOTOS, True, "vessels"),
-        (paths.stride_5, False),
-        (paths.PHOTOS, 1),
-        None,
-    ),
     "retina, stride 5": (*pair(paths.stride_5), (paths.STRIDE_PHOTOS, 1), largest_difference),
     "n-cut": (*pair(paths.ncut), (1, 1), largest_difference),
     "crf, 2 labels": (*pair(paths.crf, 2), (1, 1), both_dice),
@@ -44,18 +40,24 @@ PATHS = {
     "liver, default": ((paths.liver,), (paths.liver_baseline,), (paths.SCANS, 1), None),
     "training, retina": (*pair(paths.training, "retina"), (paths.STEPS,) * 2, waiting),
     "training, liver": (*pair(paths.training, "liver"), (paths.STEPS,) * 2, waiting),
-    "cold": (*pair(paths.cold), (1, 1), None),
-    "measures, with and without": ((paths.retina,), (paths.retina, paths.PHOTOS, False), (paths.PHOTOS,) * 2, None),
+    "measures": (*pair(paths.measuring), (1, 1), None),
+}
+# Ours, 0.1.0's, and how many items a run holds.
+RELEASES = {
+    "vessels": (("retina", "auto", "vessels"), ("retina",), paths.PHOTOS),
+    "vessels, float32": (("retina", "float32", "vessels"), ("retina", "float32"), paths.PHOTOS),
+    "whole retinal analysis": (("retina",), ("retina",), paths.PHOTOS),
+    "four organs": (("liver",), ("liver",), paths.SCANS),
 }
 FEATURES = {
-    "photos in a batch": (features.photos, 100),
-    "megapixels, four photos": (features.megapixels, 0.8),
+    "photos in a batch": (features.photos, 10),
+    "many tiny cases": (features.many, 1000),
+    "rerun of those": (features.rerun, 1000),
     "slices in a series": (features.thin_slices, 30),
     "seg, slices": (features.seg, 30),
-    "evaluation with a report, photos": (features.evaluation, 8),
-    "scanning, DICOM files": (features.scanning, 5000),
+    "evaluation with a report, photos": (features.evaluation, 4),
+    "scanning, DICOM files": (features.scanning, 2000),
     "report, rows": (features.report, 1000),
-    "monai label, megapixels": (features.monai_label, 0.8),
 }
 
 
@@ -63,8 +65,26 @@ def chosen(table):
     return {name: entry for name, entry in table.items() if name.startswith(tuple(sys.argv[1:]) or "")}
 
 
-def main(device):
-    print(f"\n{torch.cuda.get_device_name() if device == 'cuda' else 'CPU'}, {torch.get_num_threads()} threads")
+def beside_the_release(device):
+    heading("Path", "Ours, s", "0.1.0, s", "Ratio")
+    for name, (*contenders, items) in chosen(RELEASES).items():
+        ours, theirs = (measure(releases.batch, device, not at, *own).seconds for at, own in enumerate(contenders))
+        row(name, ours / items, theirs / items, f"{theirs / ours:.3g}×")
+    for name, prepare in chosen({"cold": releases.cold}).items():
+        ours, theirs = (measure(prepare, device, is_ours).seconds for is_ours in (True, False))
+        row(name, ours, theirs, f"{theirs / ours:.3g}×")
+
+
+def through_each_interface(device):
+    heading("Input", *interfaces.INTERFACES, "Its MB")
+    for name, (make, *size) in chosen(interfaces.INPUTS).items():
+        with tempfile.TemporaryDirectory() as folder:
+            case = make(Path(folder), *size)
+            timings = [measure(prepare, device, *case) for prepare in interfaces.INTERFACES.values()]
+        row(name, *(own.seconds for own in timings), round(timings[-1].megabytes), digits=2)
+
+
+def beside_peers(device):
     heading("Path", "Ours, s", "Baseline, s", "Ratio", "Ours, MB", "Baseline, MB", "Check")
     for name, (*contenders, items, check) in chosen(PATHS).items():
         ours, theirs = (measure(prepare, device, *arguments) for prepare, *arguments in contenders)
@@ -77,6 +97,9 @@ def main(device):
             *memory,
             check(ours.result, theirs.result) if check else "",
         )
+
+
+def growth(device):
     heading("Feature", "Size", "Seconds", "At ten times", "MB", "At ten times")
     for name, (prepare, size) in chosen(FEATURES).items():
         small, large = (measure(prepare, device, size * factor) for factor in (1, 10))
@@ -85,4 +108,6 @@ def main(device):
 
 if __name__ == "__main__":
     for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
-        main(device)
+        print(f"\n{torch.cuda.get_device_name() if device == 'cuda' else 'CPU'}, {torch.get_num_threads()} threads")
+        for table in (beside_the_release, beside_peers, through_each_interface, growth):
+            table(device)

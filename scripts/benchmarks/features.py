@@ -1,28 +1,18 @@
 """The other features, each at a size that the caller gives."""
 
-import contextlib
 import io
+import shutil
 
-import cv2
 import numpy as np
 
 import awnet_monai
 from awnet_monai.io.study.ledger import Ledger
 from scripts.benchmarks.paths import cohort, liver, photo, retina
-from tests.helpers import RETINA
-from tests.monailabel import infer, serve
 from tests.samples import fundus, save, slices
 
 
 def photos(folder, device, count):
     return retina(folder, device, count)
-
-
-def megapixels(folder, device, size):
-    side = round((size * 1e6) ** 0.5)
-    for number in range(4):
-        save(cv2.resize(fundus(1400, 1400), (side, side)), folder / f"in/{number}.jpg", quality=92)
-    return cohort("retina", folder, device)
 
 
 def thin_slices(folder, device, depth):
@@ -59,14 +49,18 @@ def report(folder, device, count):
     return lambda: page(rows, "", Ledger(folder), folder / "report.html")
 
 
-def monai_label(folder, device, size):
-    side, stack = round((size * 1e6) ** 0.5), contextlib.ExitStack()
-    source = save(cv2.resize(fundus(1400, 1400), (side, side)), folder / "a.jpg", quality=92)
-    server = stack.enter_context(serve(folder))
-    infer(server, RETINA, source, folder / "mask.png")
+def many(folder, device, count, again=False):
+    """Tiny photos, measured from masks, so that what grows is the bookkeeping."""
+    first = save(image := fundus(64, 64), folder / "a.png"), save(image[..., 1] < 60, folder / "b.png")
+    for kind, path in zip(("in", "masks"), first, strict=True):
+        (folder / kind).mkdir()
+        for number in range(count):
+            shutil.copyfile(path, folder / kind / f"{number}.png")
+    settings = {"masks": folder / "masks", "geometry": False, "structures": "vessels"}
+    if again:
+        cohort("retina", folder, device, "measure", **settings)()
+    return cohort("retina", folder, device, "measure", not again, **settings)
 
-    def run():
-        infer(server, RETINA, source, folder / "mask.png")
 
-    run.close = stack.close
-    return run
+def rerun(folder, device, count):
+    return many(folder, device, count, again=True)

@@ -2,7 +2,6 @@
 
 import itertools
 import shutil
-import subprocess
 import sys
 import time
 
@@ -22,7 +21,7 @@ from scripts.phantom import EXTENT_MM, phantom
 from tests.helpers import dice, read
 from tests.samples import fundus, save, save_series, slices
 
-PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 24, 2, 6, 30
+PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 48, 2, 12, 30
 SPACING = EXTENT_MM / (256, 256, 26)
 
 
@@ -30,12 +29,13 @@ def photo():
     return cv2.copyMakeBorder(fundus(550, 550), 17, 17, 7, 8, cv2.BORDER_CONSTANT)
 
 
-def cohort(task, folder, device, name="inference", **settings):
+def cohort(task, folder, device, name="inference", afresh=True, **settings):
     """Runs the config on ``folder / "in"``, as the command does once it has started."""
     settings = {"dataset_dir": folder / "in", "output_dir": folder / "out", "device": device, **settings}
 
     def run():
-        shutil.rmtree(folder / "out", ignore_errors=True)
+        if afresh:
+            shutil.rmtree(folder / "out", ignore_errors=True)
         config = open_config(find_bundle(task), name, (), settings)
         for step in ("initialize", "run"):
             config.get_parsed_content(step)
@@ -160,8 +160,8 @@ def stock_transforms(task):
     keys, intensity = ["image", "label"], {"keys": "image"}
     if task == "retina":
         return [
-            transforms.RandSpatialCropd(keys, 256),
-            transforms.RandAffined(keys, (128, 128), 1, np.pi, scale_range=0.3, padding_mode="zeros"),
+            transforms.RandSpatialCropd(keys, 384),
+            transforms.RandAffined(keys, (192, 192), 1, np.pi, scale_range=0.3, padding_mode="zeros"),
             transforms.RandFlipd(keys, 0.5, 0),
             transforms.RandCoarseDropoutd(**intensity, holes=8, spatial_size=8, prob=0.25),
             transforms.RandGaussianSmoothd(**intensity, prob=0.3),
@@ -216,11 +216,15 @@ def training(folder, device, ours, task):
     return run
 
 
-def cold(folder, device, ours):
-    command = ["awnet", "segment", "retina", save(photo(), folder / "a.png"), "-o", folder / "out", "--device", device]
+def measuring(folder, device, ours):
+    """Arteries and veins of one photo, from the same masks."""
+    from scripts.studies.pvbm import theirs
 
-    def run():
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        subprocess.run(command if ours else [sys.executable, "-c", "import monai"], check=True)
-
-    return run
+    sys.setrecursionlimit(100_000)
+    result, measure = awnet_monai.segment("retina", image := fundus(1000, 1000)), awnet_monai.Measurer("retina")
+    masks = {name: result.masks[name] for name in ("artery", "vein", "disc")}
+    x, y, diameter = (round(result.measures[key]) for key in ("disc_x", "disc_y", "disc_diameter_px"))
+    reach = np.hypot(*(np.indices(image.shape[:2]) - np.reshape([y, x], (2, 1, 1)))) / diameter
+    if ours:
+        return lambda: measure(image, masks).measures
+    return lambda: [theirs(masks[name], x, y, diameter // 2, reach, name == "artery") for name in ("artery", "vein")]

@@ -60,10 +60,10 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def saved(cases, path):
-    """Every eighth training case is for validation."""
+def saved(cases, path, hold_out=True):
+    """With ``hold_out``, every eighth training case is for validation."""
     training, test = ([case for is_test, case in cases if is_test == wanted] for wanted in (False, True))
-    held_out = training[3::8]
+    held_out = training[3::8] * hold_out
     sections = {"training": [case for case in training if case not in held_out], "validation": held_out, "test": test}
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(sections, indent=1))

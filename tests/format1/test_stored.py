@@ -101,6 +101,7 @@ def test_unnamed_clusters_are_shown_and_then_named(capsys):
 
 # What today's retina config needs to be format 1's recipe again.
 ITS_RECIPE = {"optimizer": "adamw", "weight_decay": 0.02, "diameters": "null", **RETINA, **EXACT}
+ITS_RECIPE |= {"halved": False, "share_weights": True, "batch_size": 4}
 
 
 def test_a_checkpoint_resumes_to_the_same_weights(capsys):

@@ -5,6 +5,7 @@ import pytest
 from awnet_monai.errors import UsageError
 from awnet_monai.io.cases.case import ALL, Case
 from awnet_monai.io.cases.datalist import read_datalist
+from awnet_monai.io.cases.splits import choose_split
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -20,6 +21,15 @@ def test_as_editors_save_it(tmp_path, encoding):
     assert read_datalist(tmp_path / "list.json") == expected
 
 
+def test_what_a_model_labelled_is_never_drawn_for_validation(tmp_path):
+    entries = [{"image": f"{n}.png", "label": f"{n}.png", "model_labelled": n >= 4} for n in range(40)]
+    for entry in entries:
+        (tmp_path / entry["image"]).touch()
+    (tmp_path / "list.json").write_text(json.dumps(entries))
+    held_out = choose_split(read_datalist(tmp_path / "list.json"), "validation", 0.5)
+    assert [int(case.path.stem) < 4 for case in held_out] == [True, True]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -27,6 +37,7 @@ def test_as_editors_save_it(tmp_path, encoding):
         ('{"training": [], "training": []}', "repeated"),
         ('{"cases": []}', "needs a 'training'"),
         ('{"training": [{"label": "a"}]}', "entry 1 of 'training' has no 'image'"),
+        ('[{"image": "list.json", "model_labelled": "no"}]', "must be true or false"),
         ('{"test": ["gone.png"]}', "gone.png does not exist"),
         ('{"train": ["a"], "test": ["b"]}', "no section 'train'"),
         ('{"training": ["a"], "val": [{"image": "b"}]}', "no section 'val'"),

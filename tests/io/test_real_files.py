@@ -1,10 +1,14 @@
 """Files that others wrote: vendors' series with a reference conversion, and a collection of awkward cases."""
 
+from pathlib import Path
+
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 
 from awnet_monai import find_photos, find_volumes
+from awnet_monai.io.dicom.pixels import decode
 from awnet_monai.io.images.photos import read_photo
 from awnet_monai.io.images.volumes import read_volume
 from awnet_monai.io.labels.files import read_field_of_view
@@ -90,3 +94,12 @@ def test_nothing_in_the_collection_is_ok_or_a_crash(shared, tmp_path, task):
     rows = results(tmp_path)
     assert {row["status"] for row in rows} == {"doubtful", "failed", "skipped"}
     assert [row for row in rows if "Error" in row["message"] or not row["message"]] == []
+
+
+@pytest.mark.filterwarnings("ignore:Expected explicit VR")
+@pytest.mark.parametrize("name", ["SC_rgb_jpeg", "SC_jpeg_no_color_transform", "SC_jpeg_no_color_transform_2"])
+def test_a_jpeg_that_was_never_converted_stays_rgb(name):
+    """pydicom ships each with what dcmtk makes of it."""
+    files = Path(pydicom.__file__).parent / "data/test_files"
+    expected = pydicom.dcmread(files / f"SC_rgb_jpeg{'_app14' * name.endswith('2')}_dcmd.dcm").pixel_array
+    assert np.abs(decode(pydicom.dcmread(files / f"{name}.dcm"))[0] - expected.astype(int)).mean() < 1

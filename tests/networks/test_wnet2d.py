@@ -35,8 +35,9 @@ def test_each_switch_changes_the_count_by_its_own_parts():
 
 
 @pytest.mark.parametrize("size", [(48, 48), (37, 50), (1, 1), (5, 131)])
-def test_any_size_comes_back(size):
-    assert AttentionWNet2D().eval()(torch.rand(2, 1, *size)).shape == (2, 2, *size)
+@pytest.mark.parametrize("halved", [False, True])
+def test_any_size_comes_back(size, halved):
+    assert AttentionWNet2D(halved=halved).eval()(torch.rand(2, 1, *size)).shape == (2, 2, *size)
 
 
 @pytest.mark.parametrize("type2", [True, False])
@@ -62,7 +63,9 @@ def test_the_residual_block_uses_one_convolution_twice():
     torch.testing.assert_close(block(x), (conv(block.norm(conv(x)).relu()) + x).relu())
 
 
-@pytest.mark.parametrize("options", [{}, {"share_weights": False, "attention": "type1"}, {"batch_norm": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"share_weights": False, "attention": "type1"}, {"batch_norm": False}, {"halved": True}]
+)
 def test_the_frozen_copy_computes_the_same(options):
     network, x = used(AttentionWNet2D(widths=(4, 8, 8), **options)), torch.randn(1, 1, 21, 30)
     assert not any(isinstance(module, nn.BatchNorm2d) for module in frozen_copy(network).modules())

@@ -8,7 +8,7 @@ from tests.helpers import RETINA, awnet, dice
 from tests.samples import TINY_RETINA, drawn_fundus, photo_set, save, toy_photo
 
 ALL = ["vessels", "disc", "fovea", "artery", "vein"]
-QUICK = {"patch_size": 32, "widths": [8, 8], "learning_rate": 0.02, "epochs": 1, "diameters": "null", "batch_size": 4}
+QUICK = {"patch_size": 32, "widths": [16, 16], "learning_rate": 0.01, "epochs": 1, "diameters": "null", "batch_size": 4}
 
 
 def two_kinds(seed):

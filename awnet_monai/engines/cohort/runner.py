@@ -19,6 +19,7 @@ from awnet_monai.engines.cohort.analysis import Analysis
 from awnet_monai.engines.cohort.job import Job, Work
 from awnet_monai.engines.cohort.provenance import Provenance
 from awnet_monai.engines.cohort.scoring import METRICS, Scorer, Totals
+from awnet_monai.engines.program import usual_workers
 from awnet_monai.engines.progress import progress_bar
 from awnet_monai.errors import AwnetError
 from awnet_monai.io.cases.case import Case
@@ -48,6 +49,7 @@ class CohortRunner(Evaluator):
         scorer: compares the masks with the cases' labels.
         report: writes a page of the results.
         workers: cases in hand at once. They share torch's threads, so one is decoded while another is in the network.
+            ``auto`` follows the cores and the memory.
         kind: keeps these cases' rows apart from those of the same images in other kinds of run.
         provenance: traces each row to what made it.
     """
@@ -60,7 +62,7 @@ class CohortRunner(Evaluator):
         output_dir: str | Path,
         scorer: Scorer | None = None,
         report: Report | None = None,
-        workers: int = 2,
+        workers: int | str = "auto",
         kind: str | None = None,
         provenance: Provenance | None = None,
     ) -> None:
@@ -120,10 +122,10 @@ class CohortRunner(Evaluator):
         if not share:
             return
         threads = torch.get_num_threads()
-        workers = min(self.workers, len(share), threads)
+        workers = min(usual_workers() if self.workers == "auto" else int(self.workers), len(share), threads)
         pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
         self._bar = progress_bar("segmenting" if self.analysis.pipeline else "measuring", "case", len(share))
-        self.data_loader, self.state.epoch_length = self._submit(pool, share), len(share)
+        self.data_loader, self.state.epoch_length = self._submit(pool, share, 2 * workers), len(share)
         try:
             super().run()
         finally:
@@ -131,12 +133,12 @@ class CohortRunner(Evaluator):
             torch.set_num_threads(threads)
             self._bar.close()
 
-    def _submit(self, pool: ThreadPoolExecutor, share: list[Job]) -> Iterator[tuple[Job, Future[Any]]]:
+    def _submit(self, pool: ThreadPoolExecutor, share: list[Job], most: int) -> Iterator[tuple[Job, Future[Any]]]:
         """Keep a few cases ahead of the engine, and no more, so that memory does not grow with the cohort."""
         ahead: deque[tuple[Job, Future[Any]]] = deque()
         for job in share:
             ahead.append((job, pool.submit(job.run, self._work)))
-            if len(ahead) > 2 * self.workers:
+            if len(ahead) > most:
                 yield ahead.popleft()
         yield from ahead
 

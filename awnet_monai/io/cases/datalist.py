@@ -15,7 +15,7 @@ from awnet_monai.io.cases.case import ALL, Case
 __all__ = ["read_datalist", "refuse_repeats"]
 
 _SPLITS = {"training": "train", "validation": "validation", "test": "test", "testing": "test"}
-_FIELDS = ("image", "label", "fov")
+_FIELDS = ("image", "label", "fov", "model_labelled")
 
 
 def read_datalist(path: Path) -> list[Case]:
@@ -89,4 +89,6 @@ def _case(entry: object, split: str, folder: Path, where: str) -> Case:
     given = entry["label"] if isinstance(entry.get("label"), dict) else {ALL: entry.get("label")}
     labels = {name: file(name or "label", value) for name, value in given.items() if value}
     image, fov = file("image", entry["image"]), file("fov", entry["fov"]) if entry.get("fov") else None
-    return Case(image, image, labels=labels, fov=fov, split=split)
+    if not isinstance(is_made := entry.get("model_labelled", False), bool):
+        raise UsageError(f"{where}: 'model_labelled' must be true or false, not {is_made!r}")
+    return Case(image, image, labels=labels, fov=fov, split=split, model_labelled=is_made)

@@ -15,7 +15,8 @@ def choose_split(cases: list[Case], split: str, val_fraction: float = 0, seed: i
     """Select ``train``, ``validation``, ``test`` or ``all``.
 
     Cases with no split serve for training and for testing alike. Unless the data set names validation cases,
-    ``val_fraction`` of the training cases are drawn for it from each collection that has more than two.
+    ``val_fraction`` of the training cases are drawn for it from each collection that has more than two. Those
+    that a model labelled never are.
     """
     cases = _by_subject(cases)
     chosen = cases if split == "all" else _choose(cases, split, val_fraction, seed)
@@ -59,7 +60,7 @@ def _choose(cases: list[Case], split: str, val_fraction: float, seed: int) -> li
     if not validation and val_fraction:
         for collection in dict.fromkeys(case.collection for case in training):
             people: dict[object, list[Case]] = {}
-            for case in (case for case in training if case.collection == collection):
+            for case in (case for case in training if case.collection == collection and not case.model_labelled):
                 people.setdefault(_subject(case) or (case.path, case.series), []).append(case)
             if len(people) > 2:
                 count = min(len(people) - 1, max(1, round(val_fraction * len(people))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,7 @@ def _frame(content: bytes, kind: str, dataset: pydicom.Dataset) -> np.ndarray:
         return imagecodecs.jpegls_decode(content)
     # A JPEG's own marker says what its colours are. With none, the header does.
     is_rgb = dataset.PhotometricInterpretation == "RGB" and b"JFIF" not in content[:32]
-    as_stored = dataset.SamplesPerPixel == 3 and (is_rgb or kind in _LOSSLESS_JPEG) and b"Adobe" not in content[:64]
+    is_converted = re.search(rb"(?s)Adobe.{6}\x01", content[:64])
+    as_stored = dataset.SamplesPerPixel == 3 and (is_rgb or kind in _LOSSLESS_JPEG) and not is_converted
     space = "RGB" if as_stored else None
     return imagecodecs.jpeg8_decode(content, colorspace=space, outcolorspace=space)

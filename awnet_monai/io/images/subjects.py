@@ -20,7 +20,7 @@ __all__ = ["Photo", "Scan", "Subject"]
 _LEAST_COLOUR = 0.025
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Photo:
     """A fundus photograph.
 

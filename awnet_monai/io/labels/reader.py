@@ -72,25 +72,41 @@ class LabelReader:
         return labels
 
     def _read(self, source: Any, case: Case, subject: Subject, held: list[Structure], is_own: bool) -> Labels:
-        if not isinstance(source, np.ndarray) and is_seg(Path(source)):
-            return Labels(read_seg(Path(source), subject.source, subject.shape, held))
-        if (
-            str(source).lower().endswith(".seg.nrrd")
-            and not self.given
-            and (named := read_segments(Path(source), subject, self.family.names))
-        ):
-            return Labels(with_parents(named, self.family, [structure.name for structure in held]))
+        path = None if isinstance(source, np.ndarray) else Path(source)
+        if path and (named := self._named_in_the_file(path, subject, held)):
+            return named
         tones = read_tones(source, subject, case.label_named_after)
-        numbers = {name: self.family.number(name) for name in self.family.names}
-        if case.numbered and not self.given and (ours := renumbered(tones, Path(source), numbers)):
-            drawn = {*ours[1], *(s.within for s in self.family.structures if s.name in ours[1])}
-            return _numbered(ours[0], [s for s in held if s.name in drawn], ours[0].unlabelled, self.family)
-        if case.model_labelled:
+        if case.model_labelled and is_own:
             return Labels({held[0].name: tones.array > 0})
+        named = self._named_in_the_datastore(path, tones, held) if path and case.numbered else None
+        return named or self._painted(tones, held) or self._by_value(case, tones, held, is_own)
+
+    def _named_in_the_file(self, path: Path, subject: Subject, held: list[Structure]) -> Labels | None:
+        """A DICOM SEG, or Slicer's own file."""
+        if is_seg(path):
+            return Labels(read_seg(path, subject.source, subject.shape, held))
+        is_slicers = path.name.lower().endswith(".seg.nrrd") and not self.given
+        if is_slicers and (named := read_segments(path, subject, self.family.names)):
+            return Labels(with_parents(named, self.family, [structure.name for structure in held]))
+        return None
+
+    def _named_in_the_datastore(self, path: Path, tones: Tones, held: list[Structure]) -> Labels | None:
+        numbers = {name: self.family.number(name) for name in self.family.names}
+        if self.given or not (ours := renumbered(tones, path, numbers)):
+            return None
+        tones, names = ours
+        drawn = {*names, *(s.within for s in self.family.structures if s.name in names)}
+        return _numbered(tones, [s for s in held if s.name in drawn], tones.unlabelled, self.family)
+
+    def _painted(self, tones: Tones, held: list[Structure]) -> Labels | None:
+        names = [structure.name for structure in held if structure.name in _PAINTED]
+        if self.given or not names or not (paint := _paint(tones)):
+            return None
+        masks = {name: paint.where(paint.tones(_PAINTED[name])) for name in names}
+        return Labels(masks, {name: paint.where({255}) for name in names if name != "vessels"})
+
+    def _by_value(self, case: Case, tones: Tones, held: list[Structure], is_own: bool) -> Labels:
         void = tones.unlabelled if self.ignore_values is None else tones.tones(self.ignore_values)
-        if not self.given and (names := [s.name for s in held if s.name in _PAINTED]) and (paint := _painted(tones)):
-            masks = {name: paint.where(paint.tones(_PAINTED[name])) for name in names}
-            return Labels(masks, {name: paint.where({255}) for name in names if name != "vessels"})
         if not is_own and not self.given and self._numbers_the_family(case, tones, void):
             return _numbered(tones, held, void, self.family)
         if not is_own:  # any other file for all is for the main network, and for those that label_values names
@@ -186,7 +202,7 @@ def read_own_masks(path: Path, subject: Subject, model: Declaration, held: Seque
         return {structure.name: tones.array == held.index(structure.name) + 1 for structure in structures}
 
 
-def _painted(tones: Tones) -> Tones | None:
+def _paint(tones: Tones) -> Tones | None:
     """Arteries and veins in their customary colours on black, without the brush's soft edges. None for any other."""
     counts = tones.counts
     pure = sum(counts.get(tone, 0) for tone in tones.tones(_PAINTED["vessels"]))

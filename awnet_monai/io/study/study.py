@@ -83,9 +83,9 @@ class Study:
         entries = [entry for entry in entries if entry.row["status"] != "skipped" or entry.place not in images]
         listed = [entry for entry in entries if not entry.row.get(STRAY)] or entries
         self._take_typed(table := Table.read(self.folder / RESULTS, self._columns))
-        self._taken = {*FIRST_COLUMNS, *(name for entry in listed for name in entry.row)}
-        self._taken |= {file.column for entry in listed for file in entry.files.values()}
-        rows = [self._row(entry) for entry in listed]
+        taken = {*FIRST_COLUMNS, *(name for entry in listed for name in entry.row)}
+        taken |= {file.column for entry in listed for file in entry.files.values()}
+        rows = [self._row(entry, taken) for entry in listed]
         measured = [[cell for name, cell in row.items() if name not in REVIEW_COLUMNS] for row in rows]
         self._bases = {
             False: fingerprint(measured),
@@ -130,7 +130,7 @@ class Study:
             file.sums, file.basis = [checksum(partial), checksum(self.folder / name)], self._bases[of_scores]
             self.ledger.save()
 
-    def _row(self, entry: Entry) -> Row:
+    def _row(self, entry: Entry, taken: Collection[str]) -> Row:
         row, sums = {name: value for name, value in entry.row.items() if name != STRAY}, entry.mask_sums(self.folder)
         if entry.basis and sums != entry.masks:
             edited = any(file.holds and file.changed(self.folder) for file in entry.files.values())
@@ -138,7 +138,7 @@ class Study:
         files = [file for file in entry.files.values() if file.column and os.path.isfile(self.folder / file.path)]
         shown = {file.column: FileName(file.path) for file in files if file.holds or row["status"] != "pending"}
         ours = {"input": FileName(entry.input), "series": entry.series, "case": entry.id, **shown, **row}
-        return _with_carried(ours | review_cells(entry, entry.reviewed(sums)), entry.columns, self._taken)
+        return _with_carried(ours | review_cells(entry, entry.reviewed(sums)), entry.columns, taken)
 
 
 def record_decisions(folder: Path, files: Sequence[Path] | None) -> str:

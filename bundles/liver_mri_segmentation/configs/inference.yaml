@@ -7,7 +7,7 @@ output_dir: $f"{@bundle_root}/results"
 weights: $f"{@bundle_root}/models/model.pt"
 device: auto
 precision: auto
-workers: 2
+workers: auto  # cases in hand at once
 
 format: nifti  # or nrrd, metaimage, dicom-seg
 probability: false

@@ -3,10 +3,9 @@
 part: landmarks
 "plan#from_scratch#structures": [disc, fovea]
 "plan#from_scratch#contrast": wide
-"plan#from_scratch#diameters": [256, 256]
+"plan#from_scratch#diameters": [288, 288]
 "plan#from_scratch#threshold": {disc: 0.55, fovea: 0.2}
 "plan#from_scratch#learning_rate": 0.004
-widths: [8, 16, 32, 48, 64, 64]
 epochs: 50
 val_interval: 5
 batch_size: 3
@@ -15,4 +14,4 @@ augmentations:
   - {_target_: awnet_monai.RandPatchd, keys: [image, label], size: "@patch_size", zoom: [0.6, 1.9]}
   - {_target_: awnet_monai.RandFieldd, keys: [image, label], prob: 0.4}
   - {_target_: awnet_monai.RandLesionsd, keys: image, prob: 0.3}
-  - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.6}
+  - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.6, most_blur: 1.9}

@@ -6,6 +6,8 @@ stride: 5
 
 contrast: clahe
 diameters: null
+halved: false
+share_weights: true
 widths: [10, 20, 40, 80, 160]
 dropout: 0.25
 

@@ -15,8 +15,8 @@ seed: 0
 epochs: 100
 epoch_length: "@displayable_configs#epoch_length"
 displayable_configs: {epoch_length: 200, label_values: null}  # MONAI Label offers these
-batch_size: 4
-patch_size: 128
+batch_size: 3
+patch_size: 192
 optimizer: muon
 weight_decay: 0.04
 balance: false  # draw equally often from each of several data sets, whatever its size
@@ -25,10 +25,11 @@ val_interval: 10
 settle_batches: 150  # BatchNorm's statistics are measured anew on this many
 num_workers: auto
 
-widths: [8, 16, 32, 64, 64]
+halved: true  # the U-Nets work at half the working scale, which is twice as fast
+widths: [16, 32, 48, 64, 64]
 dropout: 0.0
 batch_norm: true
-share_weights: true
+share_weights: false
 attention: type2
 background: 2  # how much higher its logit starts
 
@@ -80,6 +81,7 @@ network_def:
   batch_norm: "@batch_norm"
   share_weights: "@share_weights"
   attention: "@attention"
+  halved: "@halved"
 network: {_target_: awnet_monai.starting_network, network: "@network_def", weights: $@plan.weights, seed: "@seed", background: "@background"}
 
 labels:
@@ -101,9 +103,9 @@ preparation:
     - {_target_: awnet_monai.PreparePhotod, keys: [image, label], preparation: $@model.preparation}
 augmentations:
   - {_target_: awnet_monai.RandPatchd, keys: [image, label], size: "@patch_size", zoom: [0.5, 1.8]}
-  - {_target_: awnet_monai.RandVesselsd, _disabled_: $@model.main.shape != "tree", keys: image, prob: 0.4}
+  - {_target_: awnet_monai.RandVesselsd, _disabled_: $@model.main.shape != "tree", keys: image, prob: 0.3}
   - {_target_: awnet_monai.RandLesionsd, keys: image, prob: 0.25}
-  - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.75}
+  - {_target_: awnet_monai.RandAppearanced, keys: image, prob: 0.65}
 loss: {_target_: torch.nn.CrossEntropyLoss}
 schedule: {_target_: awnet_monai.CosineSchedule, peak: $@plan.learning_rate}
 
