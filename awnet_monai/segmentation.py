@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-__all__ = ["Doubt", "Findings", "Segmentation"]
+__all__ = ["Doubt", "Findings", "Segmentation", "is_repeat"]
+
+
+def is_repeat(column: str) -> bool:
+    """Whether a measure is another one again, in a zone or in disc diameters. Summaries leave those out."""
+    return "_zone_" in column or column.endswith("_dd")
 
 
 class Doubt(NamedTuple):

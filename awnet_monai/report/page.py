@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,12 @@ from awnet_monai.io.study.ledger import Ledger
 from awnet_monai.io.study.records import Entry
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.report.methods import credits_in, methods_of
+from awnet_monai.segmentation import is_repeat
 
 __all__ = ["Report"]
 
 _TEXTS = ("case", "input", "series", "status", "message", "reasons", "edited", "eye", "preview", "view")
-_REPEATS = re.compile(r".*(_zone_.*|_dd)|size_[xyz]")
+_SIZES = ("size_x", "size_y", "size_z")
 _HEADLINES = ("confidence", "f1", "dice", "mean_calibre_px", "tortuosity", "crae_px", "crve_px", "avr", "usable_share")
 
 
@@ -42,7 +42,10 @@ class Report:
             for name in numbers
             if name in (*_HEADLINES, main.size_column, f"{main.name}_density") or name.endswith("_ml")
         ]
-        measures = [*headlines, *(name for name in numbers if name not in headlines and not _REPEATS.fullmatch(name))]
+        measures = [
+            *headlines,
+            *(name for name in numbers if name not in (*headlines, *_SIZES) and not is_repeat(name)),
+        ]
         cases = [_case(row, measures, ledger.entries.get(row.get("case", ""))) for row in rows]
         used = {row.get("settings") for row in rows}
         records = [record for name, record in ledger.summaries.provenance.items() if name in used]

@@ -67,8 +67,9 @@ class AddCompanionsd(ModelTransform):
         self, companion: _Companion, view: PhotoView, own: dict[str, tuple[Structure, np.ndarray]], device: torch.device
     ) -> Findings:
         findings, probabilities = Findings(), companion(view, device)
+        tidied = _tidied(probabilities, [own.get(s.name, (s,))[0] for s in companion.model.structures])
         for name, (structure, channel) in own.items():
-            kept = _tidied(probabilities, structure, companion.model)
+            kept = tidied[name]
             channel[...] = rescale(kept * (kept > 0.01), channel.shape[::-1])
             if (mask := kept > structure.threshold).any():
                 least = 0 if structure.shape == "spot" else self.least_confidence
@@ -97,16 +98,19 @@ class AddCompanionsd(ModelTransform):
         return findings
 
 
-def _tidied(probabilities: dict[str, np.ndarray], structure: Structure, model: Declaration) -> np.ndarray:
+def _tidied(probabilities: dict[str, np.ndarray], structures: Sequence[Structure]) -> dict[str, np.ndarray]:
     """The fovea is sought only at its distance from the disc, since any dark patch looks like it."""
-    probability = probabilities[structure.name]
-    if structure.name == "fovea" and "disc" in probabilities:
-        its = model.structures[model.number("disc") - 1]
-        if disc := disc_of(tidy(probabilities["disc"], its) > its.threshold, np.ones(probability.shape, bool)):
+    tidied, disc = {}, None
+    for structure in sorted(structures, key=lambda structure: structure.name != "disc"):
+        probability = probabilities[structure.name]
+        if structure.name == "fovea" and disc:
             rows, columns = np.ogrid[: probability.shape[0], : probability.shape[1]]
             reach = disc.reach(columns + 1j * rows)
             probability = probability * ((reach > _FOVEA_DD[0]) & (reach < _FOVEA_DD[1]))
-    return tidy(probability, structure)
+        tidied[structure.name] = kept = tidy(probability, structure)
+        if structure.name == "disc":
+            disc = disc_of(kept > structure.threshold, np.ones(kept.shape, bool))
+    return tidied
 
 
 class _Companion:

@@ -46,7 +46,8 @@ class PhotoMeasures:
         self.model, self.pixel_um, self.geometry, self.usable_only = model, pixel_um, geometry, usable_only
 
     def survey(self, photo: Photo, masks: Mapping[str, np.ndarray]) -> Survey:
-        return Survey(photo, masks, self.pixel_um, self.usable_only)
+        spots = [structure.name for structure in self.model.active if structure.shape == "spot"]
+        return Survey(photo, masks, self.pixel_um, self.usable_only, spots)
 
     def __call__(self, photo: Photo, masks: Mapping[str, np.ndarray]) -> Findings:
         survey = self.survey(photo, masks)
@@ -98,10 +99,7 @@ class PhotoMeasures:
         return equivalents | {self.model.column(structure, name): value for name, value in own.items()}
 
     def _landmarks(self, survey: Survey) -> Measures:
-        measures, photo, disc = Measures(), survey.photo, survey.disc
-        places = {
-            s.name: survey.spot(s.name) for s in self.model.active if s.shape == "spot" and s.name in survey.masks
-        }
+        measures, photo, disc, places = Measures(), survey.photo, survey.disc, survey.spots
         if "disc" in survey.masks:
             places = {"disc": disc.centre if disc else None, **places}
         for name, place in places.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -39,12 +39,18 @@ class Survey:
         quality: the photo's.
         area: where to measure: the usable part of the field of view, or without ``usable_only`` all of it.
         disc: the optic disc, if there is a mask of it.
-        fovea: likewise.
+        spots: the place of each structure that is only one.
+        fovea: one of those.
         units: what a length in pixels is multiplied by, for each unit that is known.
     """
 
     def __init__(
-        self, photo: Photo, masks: Mapping[str, np.ndarray], pixel_um: float | None, usable_only: bool
+        self,
+        photo: Photo,
+        masks: Mapping[str, np.ndarray],
+        pixel_um: float | None,
+        usable_only: bool,
+        spots: Sequence[str],
     ) -> None:
         self.photo, self._whole, self._usable_only, fov = photo, masks, usable_only, photo.fov[photo.box]
         self.masks = {name: mask[photo.box] for name, mask in masks.items()}
@@ -52,7 +58,8 @@ class Survey:
         self._ground = _GROUNDS.get(photo) or _GROUNDS.setdefault(photo, _Ground(photo))
         self.quality, self.area = self._ground.quality, self._ground.usable if usable_only else fov
         self.disc = disc_of(self.masks["disc"] & fov, fov) if "disc" in masks else None
-        self.fovea = self.spot("fovea") if "fovea" in masks else None
+        self.spots = {name: self._spot(name) for name in spots if name in masks}
+        self.fovea = self.spots.get("fovea")
         own = read_pixel_size(photo.source)
         is_plausible = own and own <= _MOST_PIXEL_UM and _FIELD_MM[0] <= own * photo.diameter / 1000 <= _FIELD_MM[1]
         units = {
@@ -63,7 +70,7 @@ class Survey:
         self.units: dict[str, float] = {unit: factor for unit, factor in units.items() if factor}
         self._zones: dict[str, tuple[np.ndarray, float]] = {}
 
-    def spot(self, name: str) -> complex | None:
+    def _spot(self, name: str) -> complex | None:
         """The place that a mask marks, if that can be seen."""
         place = centre_of(self.masks[name])
         return place if place is not None and self.area[round(place.imag), round(place.real)] else None

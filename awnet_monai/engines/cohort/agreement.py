@@ -10,6 +10,7 @@ import numpy as np
 from awnet_monai.engines.cohort.analysis import Measures
 from awnet_monai.io.study.outputs import Outcome
 from awnet_monai.model.declaration import Declaration
+from awnet_monai.segmentation import is_repeat
 
 __all__ = ["Pairs", "agreement", "agreement_table", "icc", "paired_measures"]
 
@@ -67,7 +68,7 @@ def agreement(cases: Sequence[Pairs]) -> dict[str, Figures]:
 
 def agreement_table(figures: Mapping[str, Figures]) -> list[str]:
     """Lines of text, without the zones and the repeats in other units."""
-    shown = {name: own for name, own in figures.items() if not name.endswith(("_um", "_dd")) and "_zone_" not in name}
+    shown = {name: own for name, own in figures.items() if not is_repeat(name) and not name.endswith("_um")}
     lines = [f"{'against the labels':<32}" + "".join(f"{key:>11}" for key in own) for own in [*shown.values()][:1]]
     for name, own in shown.items():
         lines.append(f"{name:<32}" + "".join(f"{'' if v is None else f'{v:.4g}':>11}" for v in own.values()))
