@@ -75,7 +75,9 @@ def threshold_parts(model: Declaration, parts: Iterable[tuple[Box, np.ndarray]],
         if model.activation == "softmax" and structure.source is None:
             rivals.append((mask, box, part))
     for (mask, box, part), (other, its_box, its_part) in combinations(rivals, 2):
-        if len(both := np.argwhere(mask[its_box] & other[its_box]) + [side.start for side in its_box]):
+        shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, its_box, strict=True))
+        if (is_both := mask[shared] & other[shared]).any():
+            both = np.argwhere(is_both) + [side.start for side in shared]
             own, its = (p[tuple((both - [s.start for s in b]).T)] for p, b in ((part, box), (its_part, its_box)))
             mask[tuple(both[own < its].T)] = other[tuple(both[own >= its].T)] = 0
 

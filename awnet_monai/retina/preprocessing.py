@@ -14,6 +14,7 @@ from monai.transforms import MapTransform
 
 from awnet_monai.engines.training.labels import resample_label
 from awnet_monai.errors import InputError, Stray
+from awnet_monai.inference.morphology import bounding_box
 from awnet_monai.inference.separable import resize_part
 from awnet_monai.inference.transforms import Box
 from awnet_monai.io.images.limits import MAX_PIXELS
@@ -34,7 +35,7 @@ _CONTRASTS: dict[str, Any] = {
     "clahe": clahe_contrast,
 }
 _SMALLEST, _LONGEST = 16, 8  # its shorter side in pixels, and its longer side in those
-_SPARSE = 0.05  # of a channel, such as the disc: resizing just that much is faster
+_SMALL_PART = 0.1  # of a channel, such as the disc: resizing just that much is faster
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,13 @@ class PhotoView:
 
     def restored_part(self, channel: torch.Tensor) -> tuple[Box, np.ndarray]:
         """From ``(H, W)`` at working scale to the box, with 0 outside the field of view."""
-        box, fov = self.photo.box, self.photo.fov
-        if channel.count_nonzero() > _SPARSE * channel.numel():
-            part = rescale(channel.cpu().numpy(), fov[box].shape[::-1])
-        else:
-            inner, content = resize_part(channel, fov[box].shape)
-            box = tuple(slice(own.start + at.start, own.stop + at.start) for own, at in zip(inner, box, strict=True))  # type: ignore[assignment]
-            part = content.cpu().numpy()
-        return box, part * fov[box]
+        box, fov, values = self.photo.box, self.photo.fov, channel.cpu().numpy()
+        if values[bounding_box(values != 0)].size > _SMALL_PART * values.size:
+            part = rescale(values, fov[box].shape[::-1])
+            return box, np.multiply(part, fov[box], out=part)
+        inner, content = resize_part(channel, fov[box].shape)
+        own = tuple(slice(own.start + at.start, own.stop + at.start) for own, at in zip(inner, box, strict=True))
+        return own, content.cpu().numpy() * fov[own]
 
 
 class LoadPhotod(MapTransform):

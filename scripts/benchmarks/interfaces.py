@@ -20,7 +20,7 @@ def photo(folder, height, width):
 
 def scan(folder, *shape):
     volume, _, affine = phantom(spacing=EXTENT_MM / shape)
-    return "liver", save(volume.astype("int16"), folder / "a.nii", affine)
+    return "liver", save(volume.astype("int16"), folder / "a.nii.gz", affine)
 
 
 def released_command(folder, device, task, source):
