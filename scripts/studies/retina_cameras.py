@@ -15,7 +15,7 @@ from scripts.studies.runs import evaluate, figures_of, heading, row, train, vali
 
 CAMERAS = ("CHASE-DB1", "HRF", "FIVES")
 RUNS = {"all": None, **{f"without-{camera}": camera for camera in CAMERAS}}
-SECOND = {"finetune": True, "epochs": 150, "learning_rate": 0.002}
+SECOND = {"finetune": True, "epochs": 130, "learning_rate": 0.002}
 
 
 def main(

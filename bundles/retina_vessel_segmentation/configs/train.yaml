@@ -56,7 +56,7 @@ plan:
     threshold: 0.4  # for probabilities that are calibrated, F1 is greatest at half of itself
     activation: sigmoid  # for several structures, which may then overlap
     contrast: local
-    diameters: [512, 1024]
+    diameters: [900, 1024]  # a small photo is enlarged, which finds more of its fine vessels
     window: 1088
     stride: 960
   when_finetuning:
