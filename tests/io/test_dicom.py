@@ -100,3 +100,10 @@ def test_refusals_from_the_header(tmp_path, tags, cause):
     (case,) = find_volumes(save_series(slices(**tags), tmp_path))
     with pytest.raises(InputError, match=cause):
         raise case.fault or read_volume(case.image)
+
+
+def test_a_header_cannot_claim_more_frames_than_its_file_has_bytes(tmp_path):
+    dataset = slices(NUMBERED)[0]
+    dataset.NumberOfFrames = 65535
+    (case,) = find_volumes(save_dicom(dataset, tmp_path / "a.dcm"))
+    assert "65535 frames, which so small a file" in str(case.fault)

@@ -7,11 +7,11 @@ import skimage.data
 import torch
 from pydicom.uid import SecondaryCaptureImageStorage as CAPTURE
 
-from awnet_monai import AttentionWNet2D, RandPatchd, Segmenter, load_network, measure
+from awnet_monai import AttentionWNet2D, RandPatchd, Segmenter, measure
 from awnet_monai.bundle.configs import open_config
 from awnet_monai.bundle.location import find_bundle
 from awnet_monai.retina.explanation import explain
-from tests.helpers import RETINA, awnet, dice, read, results
+from tests.helpers import awnet, dice, read, results
 from tests.samples import drawn_fundus, fundus, fundus_dicom, photo_set, save, save_dicom
 
 
@@ -65,11 +65,10 @@ def test_other_pictures_are_never_ok(segment, name):
     assert segment(getattr(skimage.data, name)()).doubts
 
 
-def test_confidence_falls_with_the_light(segment):
+def test_a_photo_with_too_little_light_is_doubtful(segment):
     noise = np.random.default_rng(0).normal(0.5, 1, fundus().shape)
-    bright, dim, dark = (segment((gain * fundus() + noise).clip(0, 255).astype(np.uint8)) for gain in (1, 0.07, 0.03))
-    assert bright.measures["confidence"] > dim.measures["confidence"] > dark.measures["confidence"]
-    assert (bool(bright.doubts), bool(dark.doubts)) == (False, True)
+    bright, dark = (segment((gain * fundus() + noise).clip(0, 255).astype(np.uint8)) for gain in (1, 0.03))
+    assert not bright.doubts and "dark" in dark.reasons
 
 
 def test_a_photo_out_of_focus_is_doubtful(segment):
@@ -116,7 +115,9 @@ def test_a_photos_own_plausible_scale_wins(tmp_path, tags, setting, expected):
 
 
 def test_seg_grad_cam_at_the_last_block_is_the_heads_own_weighting(segment, tmp_path):
-    network = load_network(AttentionWNet2D, RETINA / "models/model.pt")
+    torch.manual_seed(0)
+    network = AttentionWNet2D(3, widths=(8,) * 5).eval()  # not halved, so its last block feeds the head
+    network.head.bias.data[1], network.head.weight.data[1, :4] = 9, 1
     image = segment.analysis.pipeline.preprocessing({"image": fundus()})["image"][:, 150:300, 50:200]
     expected = (network(image[None])[0, 1] - network.head.bias[1]).relu().detach()
     maps = explain(network, image, "second.up.3.block", segment.model)

@@ -43,9 +43,9 @@ def _read_manifest(path: Path) -> list[Case]:
         lines = read_sheet(path, path.read_bytes().decode("utf-8-sig"), lambda names: "input" in names)
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    if len(lines) < 2:
+    names = [_known(" ".join(name.split())) for _, cells in lines[:1] for name in cells]
+    if len(lines) < 2 or "input" not in names:
         raise UsageError(f"{path}: a manifest needs a heading with the column 'input', and a path in each row below")
-    names = [_known(" ".join(name.split())) for name in lines[0][1]]
     if repeated := [name for name in names if name and [*map(str.lower, names)].count(name.lower()) > 1]:
         raise UsageError(f"{path}: two columns are named {repeated[0]!r}")
     cases = []

@@ -108,6 +108,8 @@ def _frames(path: Path, header: pydicom.Dataset) -> Iterator[Frame]:
     count = int(header.get("NumberOfFrames") or 1)
     if count > _MAX_FRAMES:
         raise InputError(f"{count} frames are over the limit of {_MAX_FRAMES} in a file")
+    if count > path.stat().st_size:
+        raise InputError(f"its header says that it has {count} frames, which so small a file cannot hold")
     shared = list(header.get("SharedFunctionalGroupsSequence") or ())
     own = list(header.get("PerFrameFunctionalGroupsSequence") or ())
     for index in range(count):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,6 +30,7 @@ FIRST_COLUMNS = (
 )
 # The user's cells keep their bytes, in whatever encoding a spreadsheet gave them.
 _BYTES = "surrogateescape"
+_NEVER_A_BYTE = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")  # as a damaged ledger may have in a column's name
 
 Row = Mapping[str, Any]
 
@@ -98,9 +100,8 @@ class Table:
         writer = csv.DictWriter(buffer := io.StringIO(newline=""), self.columns, extrasaction="ignore")
         writer.writeheader()
         writer.writerows(self.rows)
-        return buffer.getvalue().encode(
-            "utf-8-sig" if self.marked and not buffer.getvalue().isascii() else "utf-8", _BYTES
-        )
+        text = _NEVER_A_BYTE.sub("?", buffer.getvalue())
+        return text.encode("utf-8-sig" if self.marked and not text.isascii() else "utf-8", _BYTES)
 
 
 def _unused(name: str, taken: Collection[str], ending: str = "_2") -> str:
