@@ -42,12 +42,18 @@ PATHS = {
     "training, liver": (*pair(paths.training, "liver"), (paths.STEPS,) * 2, waiting),
     "measures": (*pair(paths.measuring), (1, 1), None),
 }
-# Ours, 0.1.0's, and how many items a run holds.
+# The files, the precision, and our structures.
 RELEASES = {
-    "vessels": (("retina", "auto", "vessels"), ("retina",), paths.PHOTOS),
-    "vessels, float32": (("retina", "float32", "vessels"), ("retina", "float32"), paths.PHOTOS),
-    "whole retinal analysis": (("retina",), ("retina",), paths.PHOTOS),
-    "four organs": (("liver",), ("liver",), paths.SCANS),
+    **{
+        f"{name}, {size}": (size, *settings)
+        for size in ("565×584", "1000×1000")
+        for name, settings in {
+            "vessels": ("auto", "vessels"),
+            "vessels in float32": ("float32", "vessels"),
+            "whole retinal analysis": ("auto", None),
+        }.items()
+    },
+    "four organs": ("256×256×26", "auto", None),
 }
 FEATURES = {
     "photos in a batch": (features.photos, 10),
@@ -67,8 +73,9 @@ def chosen(table):
 
 def beside_the_release(device):
     heading("Path", "Ours, s", "0.1.0, s", "Ratio")
-    for name, (*contenders, items) in chosen(RELEASES).items():
-        ours, theirs = (measure(releases.batch, device, not at, *own).seconds for at, own in enumerate(contenders))
+    for name, (files, precision, structures) in chosen(RELEASES).items():
+        ours = measure(releases.batch, device, True, files, precision, structures).seconds
+        theirs, items = measure(releases.batch, device, False, files, precision).seconds, releases.FILES[files][2]
         row(name, ours / items, theirs / items, f"{theirs / ours:.3g}×")
     for name, prepare in chosen({"cold": releases.cold}).items():
         ours, theirs = (measure(prepare, device, is_ours).seconds for is_ours in (True, False))

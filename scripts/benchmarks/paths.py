@@ -21,7 +21,7 @@ from scripts.phantom import EXTENT_MM, phantom
 from tests.helpers import dice, read
 from tests.samples import fundus, save, save_series, slices
 
-PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 48, 2, 12, 30
+PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 24, 2, 12, 30
 SPACING = EXTENT_MM / (256, 256, 26)
 
 

@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
+
 from scripts.benchmarks import paths
 from tests.helpers import LIVER, RETINA, ROOT
-from tests.samples import save
+from tests.samples import fundus, save
 
 RELEASE = "0a3960f"
 BUNDLES = {"retina": RETINA.name, "liver": LIVER.name}
@@ -25,6 +27,18 @@ for line in sys.stdin:
 """
 
 
+def megapixel_photos(folder, device, count):
+    for number in range(count):
+        save(np.roll(fundus(1000, 1000), number % 7, 0), folder / f"in/{number}.png")
+
+
+FILES = {
+    "565×584": ("retina", paths.retina, paths.PHOTOS),
+    "1000×1000": ("retina", megapixel_photos, paths.PHOTOS),
+    "256×256×26": ("liver", paths.liver, paths.SCANS),
+}
+
+
 def tree(folder, ours):
     if ours:
         return ROOT
@@ -37,9 +51,10 @@ def within(root):
     return {"cwd": root, "env": {**os.environ, "PYTHONPATH": str(root)}}
 
 
-def batch(folder, device, ours, task, precision="auto", structures=None):
+def batch(folder, device, ours, files, precision="auto", structures=None):
     """``monai.bundle.run``, warm, from the files to results.csv."""
-    {"retina": paths.retina, "liver": paths.liver}[task](folder, device)
+    task, make, count = FILES[files]
+    make(folder, device, count)
     bundle = (root := tree(folder, ours)) / "bundles" / BUNDLES[task]
     settings = {"bundle_root": bundle, "config_file": bundle / "configs/inference.yaml", "device": device}
     settings |= {"dataset_dir": folder / "in", "output_dir": folder / "out", "precision": precision}
@@ -52,6 +67,7 @@ def batch(folder, device, ours, task, precision="auto", structures=None):
         print(json.dumps(settings, default=str), file=server.stdin, flush=True)
         assert server.stdout.readline(), "the run failed"
 
+    run()
     run.close = server.communicate
     return run
 
