@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from monai.engines import Evaluator
 from monai.utils import ensure_tuple
+from threadpoolctl import threadpool_limits
 
 from awnet_monai import __version__
 from awnet_monai.engines import processes
@@ -127,7 +128,8 @@ class CohortRunner(Evaluator):
         self._bar = progress_bar("segmenting" if self.analysis.pipeline else "measuring", "case", len(share))
         self.data_loader, self.state.epoch_length = self._submit(pool, share, 2 * workers), len(share)
         try:
-            super().run()
+            with threadpool_limits(1, "blas"):  # NumPy's idle threads would spin on the other workers' cores
+                super().run()
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
