@@ -20,7 +20,7 @@ from awnet_monai.engines.cohort.pipeline import Data
 from awnet_monai.engines.training.plan import Plan
 from awnet_monai.engines.training.samples import SampleSet
 from awnet_monai.engines.training.stages import Progress
-from awnet_monai.errors import InputError, naming
+from awnet_monai.errors import InputError
 from awnet_monai.inference.overlap import OverlapInferer
 from awnet_monai.inference.restoring import RestoreMasksd
 from awnet_monai.inference.transforms import TidyStructuresd
@@ -60,9 +60,7 @@ class Teaching:
             PrepareScand(step.keys, model.preparation) if isinstance(step, PrepareScand) else step  # type: ignore[arg-type]
             for step in self.prepare.transforms
         ]
-        with naming(case.path):
-            data: Data = Compose(steps)({"image": case.image, "case": case})
-        return data
+        return SampleSet([case], Compose(steps)).prepared(0)
 
     def inferer(self, model: Declaration) -> OverlapInferer:
         return OverlapInferer(

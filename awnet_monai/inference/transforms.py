@@ -72,7 +72,7 @@ def threshold_parts(model: Declaration, parts: Iterable[tuple[Box, np.ndarray]],
     rivals = []
     for structure, mask, (box, part) in zip(model.active, masks, parts, strict=True):
         np.greater(part, structure.threshold, out=mask.view(bool)[box])
-        if model.activation == "softmax" and structure.source is None:
+        if model.has_rivals(structure):
             rivals.append((mask, box, part))
     for (mask, box, part), (other, its_box, its_part) in combinations(rivals, 2):
         shared = tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, its_box, strict=True))

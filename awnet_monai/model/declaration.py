@@ -169,9 +169,12 @@ class Declaration(_Frozen):
 
     def may_overlap(self, one: Structure, other: Structure) -> bool:
         """Whether a pixel that is one can well be the other too."""
-        if one.within and one.within == other.within:
-            return False
-        return self.activation == "sigmoid" or bool(one.source or other.source)
+        are_classes = one.within and one.within == other.within
+        return not are_classes and not (self.has_rivals(one) and self.has_rivals(other))
+
+    def has_rivals(self, structure: Structure) -> bool:
+        """Whether it shares the main network's softmax."""
+        return self.activation == "softmax" and structure.source is None
 
     def number(self, name: str) -> int:
         """A structure's value in a label map."""

@@ -26,6 +26,7 @@ CONTROLS = {
 # Each run's overlays and settings.
 RUNS = {
     "nine": (["supervised"], {}),
+    "nine_longer": (["supervised"], {"finetune": True, "epochs": 200, "learning_rate": 0.005}),
     "one": (["one_label"], {}),
     "none": ([], {}),
     "t1": (["supervised"], {"sequence": SEQUENCES[:2], "epochs": 35, "invented": 0.6}),
@@ -40,14 +41,12 @@ RUNS = {
 
 def run(name, chaos, maps, out):
     overlays, settings = RUNS[name]
-    data, source = chaos, None
+    data, source = chaos, out / name.partition("_")[0] if settings.get("finetune") else None
     if "supervised" in overlays:
         data = [chaos, out / "trunks"]
         if not data[1].exists():
             trunks.main(maps, data[1])
-    elif settings.get("finetune"):
-        source = out / "t1"
-    else:
+    elif not source:
         settings = {**settings, "reference": chaos / "5", "describer#folder": out / "features"}
     bundle = train("liver", data, out / name, "organs", *overlays, source=source, **settings)
     trials = {sequence: {"sequence": sequence} for sequence in SEQUENCES}

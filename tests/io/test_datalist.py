@@ -12,8 +12,8 @@ from awnet_monai.io.cases.splits import choose_split
 def test_as_editors_save_it(tmp_path, encoding):
     (tmp_path / "é").mkdir()
     (tmp_path / "é/$a.png").touch()
-    content = {"Training": [{"Image": "é\\$a.png", "label": "é/$a.png"}], "test": ["b.png"], "name": "x"}
-    content |= {"authors": ["A", "B"], "labels": {"0": "background"}, "numTraining": 1}
+    content = {"Training": [{"Image": "é\\$a.png", "label": "é/$a.png", "labelled": "2020"}], "test": ["b.png"]}
+    content |= {"name": "x", "authors": ["A", "B"], "labels": {"0": "background"}, "numTraining": 1}
     (tmp_path / "list.json").write_text(json.dumps(content, ensure_ascii=False, indent=1), encoding, newline="\r\n")
     path, other = tmp_path / "é/$a.png", tmp_path / "b.png"
     other.touch()
@@ -45,6 +45,7 @@ def test_what_a_model_labelled_is_never_drawn_for_validation(tmp_path):
         ('{"training": ["a", "b", "./a"]}', "a is listed twice"),
         ('{"training": ["a"], "test": ["link"]}', "link is listed under both train and test"),
         ('{"training": [{"image": "a", "lable": "b"}]}', "'lable'; did you mean 'label'"),
+        ('[{"image": "a", "label": "b", "model-labeled": true}]', "did you mean 'model_labelled'"),
     ],
 )
 def test_mistakes_name_the_file_and_the_cause(tmp_path, text, cause):

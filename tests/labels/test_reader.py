@@ -205,3 +205,10 @@ def test_a_plain_mask_of_the_usual_structure_says_nothing_of_the_others(tmp_path
     labels = read(save(np.uint8(VESSELS) * np.uint8(value), tmp_path / "a.png"), structures=["vessels", "disc"])
     assert list(labels.masks) == ["vessels"]
     np.testing.assert_array_equal(labels.masks["vessels"], VESSELS)
+
+
+def test_a_models_probability_map_is_not_taken_for_its_mask():
+    model = declare("retina", None, window=8, stride=8, **FITTED["retina"])
+    probability = np.where(VESSELS, 230, np.arange(104) + 1).astype(np.uint8)
+    with pytest.raises(InputError, match="several values"):
+        LabelReader(model)(Case(None, model_labelled=True), PHOTO, {"vessels": probability})

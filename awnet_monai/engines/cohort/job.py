@@ -113,8 +113,8 @@ class Job:
         unedited = files.unedited() if row_holds else []
         at_hand = [*unedited, *(file for file in files.edits.values() if row_holds or not file.unchecked)]
         lacking = {structure.name for structure in analysis.model.active}.difference(*(f.holds for f in at_hand))
-        shows_more = any(output.needs_network or output.shows_status for output in files.wanted(work.outputs))
-        if lacking or work.scorer or shows_more:
+        wanted = files.wanted(work.outputs)
+        if lacking or work.scorer or any(output.needs_network or output.shows_status for output in wanted):
             outcome = analysis.segment(self.case)
             if work.scorer:  # of the model's own masks, and not of the user's corrections
                 outcome = replace(outcome, labels=analysis.labels(self.case, outcome.subject, self.case.labels))
@@ -126,7 +126,7 @@ class Job:
             outcome = analysis.corrected(outcome, files.read(outcome.subject, unedited))
         outcome = analysis.corrected(outcome, files.read(outcome.subject, files.edits.values()))
         row, keeps_row = entry.row, row_holds and not scores
-        if not keeps_row or shows_more:
+        if not keeps_row or any(output.shows_status for output in wanted):
             outcome = replace(outcome, segmentation=analysis.measure(outcome))
         if not keeps_row:
             row = {**self._row(work, files, outcome), **(scores.row if scores else {})}

@@ -15,7 +15,7 @@ from awnet_monai.io.cases.case import ALL, Case
 __all__ = ["read_datalist", "refuse_repeats"]
 
 _SPLITS = {"training": "train", "validation": "validation", "test": "test", "testing": "test"}
-_FIELDS = ("image", "label", "fov", "model_labelled")
+_FIELDS = {"image": 0.66, "label": 0.66, "fov": 0.66, "model_labelled": 0.85}  # a key that is so alike is a slip
 
 
 def read_datalist(path: Path) -> list[Case]:
@@ -75,9 +75,9 @@ def _case(entry: object, split: str, folder: Path, where: str) -> Case:
     entry = {"image": entry} if isinstance(entry, str) else entry
     if not isinstance(entry, dict) or not entry.get("image"):
         raise UsageError(f"{where} has no 'image'")
-    for key in entry:
-        if close := difflib.get_close_matches(key, [field for field in _FIELDS if field not in entry], 1, 0.66):
-            raise UsageError(f"{where} has {key!r}; did you mean {close[0]!r}?")
+    for field, likeness in _FIELDS.items():
+        if field not in entry and (close := difflib.get_close_matches(field, entry.keys() - _FIELDS, 1, likeness)):
+            raise UsageError(f"{where} has {close[0]!r}; did you mean {field!r}?")
 
     def file(key: str, value: object) -> Path:
         if not isinstance(value, str):

@@ -76,7 +76,7 @@ class LabelReader:
         if path and (named := self._named_in_the_file(path, subject, held)):
             return named
         tones = read_tones(source, subject, case.label_named_after)
-        if case.model_labelled and is_own:
+        if case.model_labelled and case.numbered and is_own:  # a training's own, which label_values are not for
             return Labels({held[0].name: tones.array > 0})
         named = self._named_in_the_datastore(path, tones, held) if path and case.numbered else None
         return named or self._painted(tones, held) or self._by_value(case, tones, held, is_own)
