@@ -18,11 +18,11 @@ _LEAST_DEPTH = 0.005  # of the background
 _BATCH = 30_000  # OpenCV's limit on the rows of a map
 
 
-def calibres(green: np.ndarray, graph: Graph, scale: float, reach: np.ndarray) -> np.ndarray:
+def calibres(grey: np.ndarray, graph: Graph, scale: float, reach: np.ndarray) -> np.ndarray:
     """The calibre at each of a graph's points, in the photo's pixels, or NaN along a segment that shows none.
 
     Args:
-        green: the photo's channel in which vessels are darkest, as float32.
+        grey: the photo's brightness, as float32.
         graph: the centrelines.
         scale: the photo's pixels to one of the graph's.
         reach: how far to look to each side of each segment, in the graph's pixels.
@@ -33,9 +33,7 @@ def calibres(green: np.ndarray, graph: Graph, scale: float, reach: np.ndarray) -
     centres = ((graph.points + 0.5 + 0.5j) * scale - 0.5 - 0.5j).astype(np.complex64)
     places = centres[:, None] + across[:, None] * np.linspace(-1, 1, 2 * _SIDE + 1, dtype=np.float32)
     maps = np.split(places[..., None].view(np.float32), range(_BATCH, len(places), _BATCH))
-    profiles = np.concatenate(
-        [cv2.remap(green, own, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE) for own in maps]
-    )
+    profiles = np.concatenate([cv2.remap(grey, own, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE) for own in maps])
 
     is_first = (np.arange(len(places)) - graph.ends[graph.segment, 0]) % _RUN == 0
     profiles, segment = np.add.reduceat(profiles, np.flatnonzero(is_first)), graph.segment[is_first]

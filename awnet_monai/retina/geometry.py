@@ -49,14 +49,14 @@ class Tree:
     calibre: np.ndarray
 
     @classmethod
-    def of(cls, mask: np.ndarray, green: np.ndarray, diameter: float) -> Tree:
-        """From a boolean mask, the green of its photo as float32, and the ``diameter`` of their field of view."""
+    def of(cls, mask: np.ndarray, grey: np.ndarray, diameter: float) -> Tree:
+        """From a boolean mask, its photo in grey as float32, and the ``diameter`` of their field of view."""
         scale = max(1.0, diameter / _DIAMETER)
         cover, diameter = shrunk(mask, scale), diameter / scale
         graph = trace(is_filled := cover > _FILLED, max(1, _FORK * diameter))
         depth = cv2.distanceTransform(is_filled.view(np.uint8), cv2.DIST_L2, 3)[graph.pixels]
         width = 2 * graph.total(depth) / np.bincount(graph.segment)
-        return cls(graph, cover, scale, diameter, calibres(green, graph, scale, width + _BESIDE * diameter))
+        return cls(graph, cover, scale, diameter, calibres(grey, graph, scale, width + _BESIDE * diameter))
 
     @cached_property
     def places(self) -> np.ndarray:

@@ -24,6 +24,7 @@ Measures = dict[str, Any]
 
 _LEAST_DIAMETER = 256
 _LEAST_USABLE = {"field": 0.3, "b": 0.6, "c": 0.4}  # with a smaller share, its measures are left empty
+_MOST_LOST = 0.05  # of zone B. More could hide a trunk, which the equivalents would then lack
 _EQUIVALENTS = {"artery": "crae", "vein": "crve"}
 _ORDINARY_AVR = 0.4, 1.15
 
@@ -92,7 +93,7 @@ class PhotoMeasures:
         }
         equivalents: Measures = {}
         if (column := _EQUIVALENTS.get(structure.name)) and "disc" in survey.masks:
-            is_seen = survey.disc and survey.zone("b", tree)[1] >= _LEAST_USABLE["b"]
+            is_seen = survey.disc and survey.zone("b", tree)[1] >= _LEAST_USABLE["b"] and survey.lost("b") <= _MOST_LOST
             trunk = equivalent(tree, survey.disc, COEFFICIENTS[structure.name]) if survey.disc and is_seen else nan
             equivalents = survey.lengths(column, trunk)
             own |= {f"zone_{zone}_{name}": value for zone in ZONES for name, value in _zone(survey, tree, zone).items()}

@@ -20,6 +20,7 @@ _CELL = 4  # the maps are this many times coarser
 _RIM, _EDGE_BLUR, _NEAR, _FAR = 8, 1.6, 6, 18
 _PLAIN = 0.001**2  # so little detail says nothing of the focus
 _LEAST_FOCUS, _LEAST_LOCAL_FOCUS = 0.58, 0.5
+_SOFTER = 0.6  # a part is out of focus only with less than this share of the whole's
 _LEAST_LIGHT, _LEAST_SHARE_OF_LIGHT, _CLIPPED = 0.025, 0.2, 0.95
 _PALE, _BARE = 1.5, 0.25  # a flare or a lid is so much paler than the retina, and keeps so little of its detail
 _BLANK = 0.04  # of the detail of its better parts
@@ -99,9 +100,9 @@ def assess_quality(photo: Photo) -> Quality:
         "dark": is_dark,
         "burnt": around((green > _CLIPPED).astype(np.float32), _FAR) > 0.5,
         "veiled": _veil(is_pale & (near_detail < _BARE * np.median(near_detail[is_retina])), is_pale, is_judged),
-        "blurred": cv2.GaussianBlur((focus - _LEAST_LOCAL_FOCUS) * say, (0, 0), _FAR / _CELL) < 0,
-        "featureless": _featureless(near_detail, is_judged & ~is_dark),
     }
+    maps["blurred"] = _blurred(focus, say, is_shown & ~np.any([*maps.values()], 0))
+    maps["featureless"] = _featureless(near_detail, is_judged & ~is_dark)
     is_lost, faults = np.zeros_like(is_shown), {}
     for code, own in maps.items():
         own = _spread(own, is_judged)
@@ -139,6 +140,13 @@ def _edges(green: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarra
     )
     grain = np.abs(cv2.Sobel(contrast, -1, 2, 2, scale=1 / 4))
     return lost[0] * left[0] + lost[1] * left[1], left[0] ** 2 + left[1] ** 2, grain
+
+
+def _blurred(focus: np.ndarray, say: np.ndarray, is_lit: np.ndarray) -> np.ndarray:
+    """An evenly soft photo is kept or lost whole. Its widest vessels look softest, and would be the first to go."""
+    if not is_lit.any() or (whole := np.average(focus[is_lit], weights=say[is_lit])) < _LEAST_LOCAL_FOCUS:
+        return is_lit
+    return cv2.GaussianBlur((focus - min(_LEAST_LOCAL_FOCUS, _SOFTER * whole)) * say, (0, 0), _FAR / _CELL) < 0
 
 
 def _veil(bare: np.ndarray, pale: np.ndarray, is_judged: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
+from scipy import ndimage
 
 from awnet_monai.io.images.photos import read_pixel_size
 from awnet_monai.io.images.subjects import Photo
@@ -23,8 +25,10 @@ class _Ground:
     """What all the surveys of one photo share: its row, its scores, its guides and its segment table have one each."""
 
     def __init__(self, photo: Photo) -> None:
-        pixels = photo.pixels[photo.box]
-        self.quality, self.green = assess_quality(photo), pixels[..., pixels.shape[2] // 2].astype(np.float32)
+        pixels, self.quality = photo.pixels[photo.box], assess_quality(photo)
+        # Green has more contrast than luma, but JPEG blurs it, since it is partly colour.
+        pixels = pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)
+        self.grey = (cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.shape[2] == 3 else pixels[..., 0]).astype("f4")
         self.usable = self.quality.area(photo)
         self.trees: dict[tuple[int, bool], tuple[np.ndarray, Tree]] = {}  # each mask is held, so its id is its own
 
@@ -78,12 +82,22 @@ class Survey:
     def tree(self, name: str) -> Tree:
         trees, whole = self._ground.trees, self._whole[name]
         if (key := (id(whole), self._usable_only)) not in trees:
-            trees[key] = whole, Tree.of(self.masks[name] & self.area, self._ground.green, self.photo.diameter)
+            trees[key] = whole, Tree.of(self.masks[name] & self.area, self._ground.grey, self.photo.diameter)
         return trees[key][1]
 
     def lengths(self, name: str, pixels: float | np.ndarray) -> dict[str, float | np.ndarray]:
         """A length's column in each unit."""
         return {f"{name}_{unit}": pixels * factor for unit, factor in self.units.items()}
+
+    def lost(self, zone: str) -> float:
+        """The share of a zone's middle circle that is in the field of view, but cannot be measured."""
+        assert self.disc is not None
+        circle = np.mean(ZONES[zone]) * self.disc.diameter * np.exp(2j * np.pi * np.arange(90) / 90) + self.disc.centre
+        fov, usable = (
+            ndimage.map_coordinates(own.view(np.uint8), [circle.imag, circle.real], order=0)
+            for own in (self.photo.fov[self.photo.box], self.area)
+        )
+        return float(np.mean(fov > usable))
 
     def zone(self, zone: str, tree: Tree) -> tuple[np.ndarray, float]:
         """What can be measured of a zone, as a mask at the trees' working scale, and its share of the whole ring."""

@@ -37,10 +37,10 @@ def test_calibre_is_the_photos_to_a_fraction_of_a_pixel(pixels, fault):
     def drawn(width):
         return cover([(LINE * np.exp(0.4j), width / 600)], 600)
 
-    green, mask = 100 - 30 * drawn(pixels), drawn(pixels * {"wide mask": 1.5, "thin mask": 0.7}.get(fault, 1)) > 0.5
-    green = cv2.GaussianBlur(green, (0, 0), pixels / 6) if fault == "blur" else green
-    green += 12 * drawn(pixels / 5) * (fault == "streak") + np.arange(600, dtype=np.float32) / 5 * (fault == "slope")
-    assert Tree.of(mask, green, 600).mean_calibre() == pytest.approx(pixels, abs=0.25)
+    grey, mask = 100 - 30 * drawn(pixels), drawn(pixels * {"wide mask": 1.5, "thin mask": 0.7}.get(fault, 1)) > 0.5
+    grey = cv2.GaussianBlur(grey, (0, 0), pixels / 6) if fault == "blur" else grey
+    grey += 12 * drawn(pixels / 5) * (fault == "streak") + np.arange(600, dtype=np.float32) / 5 * (fault == "slope")
+    assert Tree.of(mask, grey, 600).mean_calibre() == pytest.approx(pixels, abs=0.25)
 
 
 def test_a_mask_where_the_photo_shows_nothing_has_no_calibre():

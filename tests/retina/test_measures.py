@@ -158,6 +158,21 @@ def test_a_spoilt_photo_is_doubted_for_its_fault(segment, kind, code):
     assert code in segment(spoilt(photo, kind, 0.8)).reasons
 
 
+def test_an_evenly_soft_photo_keeps_its_widest_vessels(segment):
+    photo = segment.analysis.read(Case(fundus(706, 706))).subject
+    clean, soft = (segment(own).measures for own in (photo.pixels, spoilt(photo, "blur", 0.26)))
+    assert soft["usable_share"] > 0.995 * clean["usable_share"]
+    assert 1 < soft["crve_px"] / clean["crve_px"] < 1.15
+
+
+def test_a_hidden_trunk_leaves_the_equivalents_empty(measure):
+    photo, masks = eye()
+    shaded = np.where(circle(1000, 0.25, 0.2)[..., None], photo // 40, photo)
+    found = measure(shaded, masks, fov=circle(1000, 0, 0.98)).measures
+    assert found["usable_share"] > 0.9
+    assert isnan(found["crve_px"]) and found["vein_mean_calibre_px"] > 0
+
+
 def test_a_shadow_is_left_out_of_the_measures(segment, measure):
     clean = segment(photo := fundus(706, 706))
     is_lit = cv2.circle(np.ones((706, 706), np.uint8), (706, 353), 260, 0, -1) > 0
