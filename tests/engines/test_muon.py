@@ -11,7 +11,7 @@ from awnet_monai.engines.training.muon import Muon, orthogonalised
 def test_it_keeps_the_singular_vectors_and_evens_out_the_values(shape):
     matrix = torch.randn(shape) * torch.logspace(-1, 0, shape[1])
     u, _, v = torch.linalg.svd(matrix, full_matrices=False)
-    middle = u.T @ orthogonalised(matrix) @ v.T
+    middle = u.T @ orthogonalised(torch.stack([matrix, 100 * torch.randn(shape)]))[0] @ v.T
     torch.testing.assert_close(middle, middle.diag().diag(), atol=1e-4, rtol=0)
     assert 0.65 < middle.diag().min() <= middle.diag().max() < 1.2
 
