@@ -11,7 +11,7 @@ import torch
 from monai.config import KeysCollection
 
 from awnet_monai.inference.morphology import bounding_box, largest_pieces
-from awnet_monai.inference.transforms import ModelTransform, confidence_of, found, judged
+from awnet_monai.inference.transforms import ModelTransform, confidence_of, found, judged, plain
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.segmentation import Doubt, Findings
 
@@ -21,6 +21,8 @@ _LIVER_ML = 1500
 _MOST_LEEWAY = 1.5
 _NEAR_MM, _RIVAL = 20, 0.3
 _UNFAMILIAR, _UNFAMILIAR_MAIN = 0.015, 0.04  # shortfalls of confidence: the organs' mean, and the main one's
+_LAG = 0.03  # any shortfall of the main one counts if it is so far behind the others
+_FINE_MM, _COARSE_MM, _LEAST_SHARPNESS = 5, 20, 0.125
 
 
 class AssessOrgansd(ModelTransform):
@@ -41,9 +43,10 @@ class AssessOrgansd(ModelTransform):
         self.least, self.least_present = least, least_present
 
     def apply(self, pred: torch.Tensor, data: dict[str, Any]) -> torch.Tensor:
-        findings, margins, pred = Findings(), dict[str, float](), pred.clone()
+        findings, pred, spacing = Findings(), pred.clone(), data["view"].grid.spacing
+        found_with: dict[str, tuple[float, float]] = {}
         for at, structure in enumerate(self.model.active):
-            probability, spacing = pred[at].cpu().numpy(), data["view"].grid.spacing
+            probability = pred[at].cpu().numpy()
             mask = largest_pieces(probability > 0.5, structure.pieces)
             confidence = (
                 _confidence(probability, mask, spacing) if self.model.second_look else confidence_of(probability, mask)
@@ -54,15 +57,40 @@ class AssessOrgansd(ModelTransform):
                 pred[at], least = 0, 0.0
             else:
                 least = 1 - (1 - self.least) * _leeway(millilitres)
-                margins |= {} if is_scrap else {structure.name: confidence - least}
+                found_with |= {} if is_scrap else {structure.name: (confidence, least)}
             findings += judged(self.model, structure, confidence, least)
-        # In a mirrored scan both kidneys are found with confidence, and each is given the other's name.
-        main = margins.get(self.model.main.name, 0)
-        if len(margins) > 1 and (np.mean([*margins.values()]) < -_UNFAMILIAR or main < -_UNFAMILIAR_MAIN):
+        if _sharpness(plain(data["image"])[0].cpu().numpy(), spacing) < _LEAST_SHARPNESS:
+            findings += Findings(doubts=(Doubt("blurred", "it is too blurred to show the organs' edges"),))
+        if _is_unfamiliar(found_with, self.model.main.name):
             text = "the scan is unlike those that it knows; is its orientation right?"
             findings += Findings(doubts=(Doubt("unfamiliar", text),))
         data.update(found(data, findings))
         return pred
+
+
+def _is_unfamiliar(organs: dict[str, tuple[float, float]], main: str) -> bool:
+    """From each one's confidence, and the least that it needs.
+
+    In a mirrored scan both kidneys are found with confidence, each under the other's name. Only the liver shows it.
+    """
+    if len(organs) < 2:
+        return False
+    confidence, least = organs.get(main, (1, 0))
+    others = np.mean([own for name, (own, _) in organs.items() if name != main])
+    shortfall = np.mean([needed - own for own, needed in organs.values()])
+    return bool(shortfall > _UNFAMILIAR or confidence < max(least - _UNFAMILIAR_MAIN, min(least, others - _LAG)))
+
+
+def _sharpness(image: np.ndarray, spacing: Sequence[float]) -> float:
+    """How much the brightness bends over a short way across a slice, as a share of how much over a long way."""
+
+    def bend(axis: int, mm: float) -> float:
+        rows, step = image.swapaxes(0, axis)[:, ::3], max(1, round(mm / spacing[axis]))
+        before, middle, after = rows[: -2 * step], rows[step:-step], rows[2 * step :]
+        is_inside = (before > 0) & (middle > 0) & (after > 0)
+        return float((np.abs(before + after - 2 * middle) * is_inside).sum() / max(is_inside.sum(), 1))
+
+    return sum(bend(axis, _FINE_MM) / coarse if (coarse := bend(axis, _COARSE_MM)) else 1 for axis in (0, 1)) / 2
 
 
 def _leeway(millilitres: float) -> float:

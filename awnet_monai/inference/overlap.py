@@ -37,6 +37,7 @@ class OverlapInferer(Inferer):
         activation: ``softmax`` over the classes, or a ``sigmoid`` of each.
         second_look: also average with the negative of an input between 0 and 1. Where a network that has learnt
             many contrasts is only guessing, the two disagree.
+        needed: without this the network is not run, and there are no classes.
     """
 
     def __init__(
@@ -48,14 +49,17 @@ class OverlapInferer(Inferer):
         flips: bool = False,
         activation: str = "softmax",
         second_look: bool = False,
+        needed: bool = True,
     ) -> None:
         self.window, self.stride, self.precision, self.frozen, self.flips = window, stride, precision, frozen, flips
-        self.activation, self.second_look = activation, second_look
+        self.activation, self.second_look, self.needed = activation, second_look, needed
 
     def __call__(
         self, inputs: torch.Tensor, network: Callable[..., torch.Tensor], *args: Any, **kwargs: Any
     ) -> torch.Tensor:
         """Map ``(B, C, *size)`` to float32 probabilities ``(B, classes, *size)``."""
+        if not self.needed:
+            return inputs.as_subclass(torch.Tensor)[:, :0]
         if self.frozen and isinstance(network, torch.nn.Module):
             network = frozen_copy(network)
 

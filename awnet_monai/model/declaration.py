@@ -157,6 +157,11 @@ class Declaration(_Frozen):
         return [structure for structure in self.structures if structure.source is None]
 
     @property
+    def uses_main_network(self) -> bool:
+        """Whether this run needs it, or only companions that stand alone."""
+        return any(structure.source is None or structure.within for structure in self.active)
+
+    @property
     def out_channels(self) -> int:
         """How many outputs a network needs for these structures."""
         return 1 + max(channel for structure in self.structures for channel in (0, *structure.channels))

@@ -1,4 +1,4 @@
-"""The shipped vessel model, from all three cameras, and the same recipe with each camera left out.
+"""The shipped vessel model, from all three cameras, and its first stage with each camera left out.
 
 A first network learns from the labelled photos. It labels IDRiD's training photos, and then trains on with those too.
 Each run leaves its figures in scripts/studies/figures/retina_cameras, and a run that has them is not repeated.
@@ -42,6 +42,8 @@ def main(
     def run(name):
         labelled = [data for camera, data in sets.items() if camera != RUNS[name]]
         first = train("retina", labelled, out / name, balance=True)
+        if RUNS[name]:
+            return {"first": figures(first)}
         made = model_labelled_list(idrid, first, out / f"{name}-labels")
         second = train("retina", [*labelled, made], out / f"{name}-second", source=first, balance=True, **SECOND)
         return {"first": figures(first), "second": figures(second)}

@@ -146,3 +146,9 @@ def test_each_organ_of_a_real_scan_has_a_status_to_trust(segment, shared):
     lowest = np.flatnonzero(segment(scan, affine=image.affine).mask.any((0, 1)))[0]
     below = segment(scan[..., : lowest - 1], affine=image.affine)
     assert ("liver:absent" in below.reasons, np.isnan(below.measures["volume_ml"])) == (True, True)
+
+
+@pytest.mark.parametrize(("mm", "is_doubted"), [(2, False), (10, True)])
+def test_a_scan_without_edges_is_doubted(segment, mm, is_doubted):
+    blurred = ndimage.gaussian_filter(SCAN, (mm / 3, mm / 3, 0))
+    assert ("blurred" in segment(blurred, affine=AFFINE).reasons) == is_doubted

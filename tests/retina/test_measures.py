@@ -149,6 +149,12 @@ def test_only_the_named_structures_networks_are_loaded(segment):
     )
 
 
+def test_the_disc_alone_needs_no_vessels(segment):
+    alone = Segmenter("retina", structures="disc")
+    alone.analysis.pipeline.network = None
+    np.testing.assert_array_equal(alone(fundus()).mask, segment(fundus()).masks["disc"])
+
+
 @pytest.mark.parametrize(
     ("kind", "code"),
     [("blur", "blurred"), ("half_shadow", "dark"), ("burn", "burnt"), ("flare", "veiled"), ("noise", "noisy")],

@@ -62,6 +62,7 @@ inferer:
   activation: $@model.activation
   precision: "@precision"
   frozen: true
+  needed: $@model.uses_main_network
   flips: "@flips"
 postprocessing:
   _target_: awnet_monai.Postprocessing
