@@ -65,8 +65,8 @@ class AttentionBlock(nn.Module):
         self.psi = _projection(channels, 1)
 
     def forward(self, skip: torch.Tensor, decoded: torch.Tensor) -> torch.Tensor:
-        p = self.psi(self.from_skip(skip).add_(self.from_decoded(decoded)).relu_()).sigmoid()
-        return skip * p + decoded if self.gate_skip else decoded * p
+        p = self.psi(self.from_skip(skip).add_(self.from_decoded(decoded)).relu_()).sigmoid_()
+        return decoded.addcmul(skip, p) if self.gate_skip else decoded * p
 
     def fold(self) -> None:
         """Absorb each BatchNorm into its convolution, and give ``p`` a copy for each channel. For inference only."""

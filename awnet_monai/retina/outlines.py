@@ -15,6 +15,7 @@ _ALONG = 0.9  # and the least cosine between their normals
 _TRIALS, _JUDGES = 200, 300
 _SECTORS = 120
 _LINES = 128  # candidates. A long line has several
+_VOTERS = 6000  # the strongest edges. A grainy photo has many times more
 
 
 @dataclass(frozen=True)
@@ -91,19 +92,20 @@ def find_oval(edges: Edges, radii: tuple[float, float]) -> Oval | None:
 
 def find_lines(edges: Edges, shape: tuple[int, ...], least: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each straight edge of at ``least`` that length, longest first, as a mask of ``edges`` and its unit normal."""
-    drawn, is_left = np.zeros(shape[:2], np.uint8), np.ones(len(edges.points), bool)
-    drawn[tuple(edges.points.astype(int).T[::-1])] = 1
+    strong = edges[strongest := np.argsort(-edges.strengths, kind="stable")[:_VOTERS]]
+    drawn, is_left = np.zeros(shape[:2], np.uint8), np.ones(len(strongest), bool)
+    drawn[tuple(strong.points.astype(int).T[::-1])] = 1
     if (lines := cv2.HoughLines(drawn, 1.5, np.pi / 180, round(least * 0.6))) is None or not len(lines):
         return
     offsets, angles = lines.reshape(-1, 2)[:_LINES].T
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
-    votes = np.abs(normals @ edges.points.T.astype(np.float32) - offsets[:, None]) < 2
-    votes &= np.abs(normals @ edges.normals.T.astype(np.float32)) > _ALONG
+    votes = np.abs(normals @ strong.points.T.astype(np.float32) - offsets[:, None]) < 2
+    votes &= np.abs(normals @ strong.normals.T.astype(np.float32)) > _ALONG
     counts = np.count_nonzero(votes, 1)
     for _ in range(8):
         if counts.max() < least * 0.6:
             return
-        voters = near = is_left & votes[counts.argmax()]
+        near = strongest[voters := is_left & votes[counts.argmax()]]
         for _ in range(2):
             middle = edges.points[near].mean(0)
             normal = np.linalg.svd(edges.points[near] - middle, full_matrices=False)[2][-1]
@@ -112,7 +114,7 @@ def find_lines(edges: Edges, shape: tuple[int, ...], least: float) -> Iterator[t
                 break
         else:
             yield near, normal
-        counts -= np.count_nonzero(votes[:, (is_used := is_left & (near | voters))], 1)
+        counts -= np.count_nonzero(votes[:, (is_used := is_left & (near[strongest] | voters))], 1)
         is_left &= ~is_used
 
 
