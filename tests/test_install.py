@@ -47,7 +47,7 @@ def test_it_carries_both_bundles_and_segments(repository, scripts, tmp_path, sou
     run(scripts / "python", *PIP, requirement)
     scan, _, affine = phantom()
     inputs = {"retina": save(fundus(), tmp_path / "a.png"), "liver": save(scan, tmp_path / "a.nii.gz", affine)}
-    options = {"cwd": tmp_path, "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}}
+    options = {"cwd": tmp_path, "env": {name: v for name, v in os.environ.items() if not name.startswith("PYTHON")}}
     for task, bundle in (("retina", RETINA), ("liver", LIVER)):
         run(scripts / "awnet", "segment", task, inputs[task], "-o", task, "--report", **options)
         assert (tmp_path / task / results(tmp_path / task)[0]["mask"]).is_file()

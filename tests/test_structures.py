@@ -16,10 +16,12 @@ ORGANS = ["liver", "spleen", "cyst"]
 
 
 def test_overlapping_structures_are_learnt_from_partial_labels(toy):
-    result = Segmenter("retina", toy)(PHOTO)
+    result = (segment := Segmenter("retina", toy))(PHOTO)
     assert list(result.masks) == list(result.probabilities) == list(LABELS)
     assert min(dice(result.masks[name], label) for name, label in LABELS.items()) > 0.8
-    assert (result.masks["vessels"] & result.masks["disc"]).sum() > 0.5 * (LABELS["vessels"] & LABELS["disc"]).sum() > 0
+    pairs = [(segment(photo).masks, labels) for photo, labels in map(toy_photo, range(90, 100))]
+    found, drawn = np.sum([[(own["vessels"] & own["disc"]).sum() for own in pair] for pair in pairs], 0)
+    assert found > 0.5 * drawn > 0
     assert ndimage.label(result.masks["disc"])[1] == 1
     assert result.measures["disc_density"] / result.measures["vessel_density"] == pytest.approx(
         result.masks["disc"].sum() / result.mask.sum()

@@ -69,6 +69,7 @@ def score(bundle):
 def test_a_tiny_run_finds_the_liver_with_no_label_to_learn_from(data, features, tmp_path, capsys):
     settings = {"cluster_count": 24, "cluster_widths": [16, 16], "cluster_spacing": LEARNS["spacing"], **LEARNS}
     settings |= {"features": features, "least_match": 0.6, "cluster_learning_rate": 0.04, "epoch_length": 130}
+    settings |= {"invented": 0}  # so small a network cannot learn every contrast
     assert train(data, tmp_path / "b", **settings) == (0, "")
     told = re.findall(r"Dice of (.*) with the reference's label: liver (?:0\.[6-9]|1)", capsys.readouterr().err)
     assert told == ["the named clusters", "the refined clusters", "the draft's masks"]

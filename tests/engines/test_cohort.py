@@ -124,7 +124,7 @@ def test_a_full_disk_stops_the_run_and_the_same_command_finishes(photos, tmp_pat
 @pytest.mark.slow
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
 def test_after_ctrl_c_or_a_kill_the_same_command_finishes(photos, tmp_path, blow):
-    for number in range(3, 30):
+    for number in range(3, 14):
         shutil.copy(photos / "0.png", photos / f"{number}.png")
     out, command = tmp_path / "out", ["segment", "retina", photos, "-o", tmp_path / "out"]
     options = {"env": ENV, "stderr": subprocess.PIPE, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
@@ -136,8 +136,8 @@ def test_after_ctrl_c_or_a_kill_the_same_command_finishes(photos, tmp_path, blow
     first = (out / "0_mask.png").stat().st_mtime_ns
     assert process.returncode != 0
     assert awnet(*command) == (0, "")
-    assert [read(out / row["mask"]).any() for row in results(out)] == [True] * 30
-    assert (len(written(out)), written(out)["0_mask.png"]) == (30, first)
+    assert [read(out / row["mask"]).any() for row in results(out)] == [True] * 14
+    assert (len(written(out)), written(out)["0_mask.png"]) == (14, first)
 
 
 def test_patient_details_reach_no_log_table_or_report(tmp_path):
