@@ -93,8 +93,9 @@ class PhotoMeasures:
         }
         equivalents: Measures = {}
         if (column := _EQUIVALENTS.get(structure.name)) and "disc" in survey.masks:
-            is_seen = survey.disc and survey.zone("b", tree)[1] >= _LEAST_USABLE["b"] and survey.lost("b") <= _MOST_LOST
-            trunk = equivalent(tree, survey.disc, COEFFICIENTS[structure.name]) if survey.disc and is_seen else nan
+            trunk = nan
+            if survey.disc and survey.lost("b") <= _MOST_LOST:
+                trunk = equivalent(tree, survey.disc, survey.horizon, COEFFICIENTS[structure.name])
             equivalents = survey.lengths(column, trunk)
             own |= {f"zone_{zone}_{name}": value for zone in ZONES for name, value in _zone(survey, tree, zone).items()}
         return equivalents | {self.model.column(structure, name): value for name, value in own.items()}

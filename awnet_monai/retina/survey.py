@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from awnet_monai.io.images.photos import read_pixel_size
@@ -89,15 +91,22 @@ class Survey:
         """A length's column in each unit."""
         return {f"{name}_{unit}": pixels * factor for unit, factor in self.units.items()}
 
+    @cached_property
+    def horizon(self) -> np.ndarray:
+        """How far the field of view goes on from the disc's centre in each direction, up to 2 of its diameters."""
+        reaches = np.linspace(0, 2, 101)
+        return np.asarray(reaches[self._around(self.photo.fov[self.photo.box], reaches[1:]).cumprod(0).sum(0)])
+
     def lost(self, zone: str) -> float:
         """The share of a zone's middle circle that is in the field of view, but cannot be measured."""
-        assert self.disc is not None
-        circle = np.mean(ZONES[zone]) * self.disc.diameter * np.exp(2j * np.pi * np.arange(90) / 90) + self.disc.centre
-        fov, usable = (
-            ndimage.map_coordinates(own.view(np.uint8), [circle.imag, circle.real], order=0)
-            for own in (self.photo.fov[self.photo.box], self.area)
-        )
+        fov, usable = (self._around(own, np.mean(ZONES[zone])) for own in (self.photo.fov[self.photo.box], self.area))
         return float(np.mean(fov > usable))
+
+    def _around(self, mask: np.ndarray, reaches: ArrayLike) -> np.ndarray:
+        """A row of ``mask``'s values for each circle about the disc."""
+        assert self.disc is not None
+        circles = np.outer(reaches, self.disc.diameter * np.exp(2j * np.pi * np.arange(90) / 90)) + self.disc.centre
+        return np.asarray(ndimage.map_coordinates(mask.view(np.uint8), [circles.imag, circles.real], order=0))
 
     def zone(self, zone: str, tree: Tree) -> tuple[np.ndarray, float]:
         """What can be measured of a zone, as a mask at the trees' working scale, and its share of the whole ring."""

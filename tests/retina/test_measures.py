@@ -79,6 +79,14 @@ def test_dicoms_own_eye_wins(measure, tmp_path):
     assert measure(path, eye()[1]).measures["eye"] == "left"
 
 
+@pytest.mark.parametrize("degrees", [0, 17])
+def test_an_edge_through_zone_b_loses_no_trunk(measure, degrees):
+    found = measure(*eye(degrees=degrees, centre=0.365)).measures
+    expected = trunk(ARTERIES * 1000, 0.88), trunk(VEINS * 1000, 0.95)
+    assert (found["crae_px"], found["crve_px"]) == pytest.approx(expected, rel=0.02)
+    assert isnan(measure(*eye(degrees=degrees, centre=0.39)).measures["crae_px"])
+
+
 def test_a_disc_on_the_edge_keeps_its_size_and_has_no_equivalents(measure):
     found = measure(*eye(centre=0.46)).measures
     assert [found["disc_x"], found["disc_diameter_px"]] == pytest.approx([959.5, 120], abs=2)
