@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from awnet_monai.io.images.photos import read_pixel_size
@@ -99,10 +98,11 @@ class Survey:
 
     def lost(self, zone: str) -> float:
         """The share of a zone's middle circle that is in the field of view, but cannot be measured."""
-        fov, usable = (self._around(own, np.mean(ZONES[zone])) for own in (self.photo.fov[self.photo.box], self.area))
+        middle = np.mean(ZONES[zone], keepdims=True)
+        fov, usable = (self._around(own, middle) for own in (self.photo.fov[self.photo.box], self.area))
         return float(np.mean(fov > usable))
 
-    def _around(self, mask: np.ndarray, reaches: ArrayLike) -> np.ndarray:
+    def _around(self, mask: np.ndarray, reaches: np.ndarray) -> np.ndarray:
         """A row of ``mask``'s values for each circle about the disc."""
         assert self.disc is not None
         circles = np.outer(reaches, self.disc.diameter * np.exp(2j * np.pi * np.arange(90) / 90)) + self.disc.centre
