@@ -91,5 +91,5 @@ class Segmentation:
         first, *others = self.masks
         result = self.mask.view(np.uint8) * np.uint8(numbers[first])
         for name in others:
-            result[self.masks[name]] = numbers[name]
+            np.copyto(result, np.uint8(numbers[name]), where=self.masks[name])
         return result

@@ -23,6 +23,7 @@ from tests.samples import fundus, save, save_series, slices
 
 PHOTOS, STRIDE_PHOTOS, SCANS, STEPS = 24, 2, 12, 30
 SPACING = EXTENT_MM / (256, 256, 26)
+CROP = [112, 80, 24]  # of a training scan, for both contenders
 
 
 def photo():
@@ -169,7 +170,7 @@ def stock_transforms(task):
             transforms.RandScaleIntensityd(**intensity, factors=0.4, prob=0.75, channel_wise=True),
             transforms.RandBiasFieldd(**intensity, prob=0.75),
         ]
-    warp = {"prob": 1, "rotate_range": (0, 0, 0.2), "scale_range": [0.14] * 3, "spatial_size": (80, 64, 32)}
+    warp = {"prob": 1, "rotate_range": (0, 0, 0.2), "scale_range": [0.14] * 3, "spatial_size": CROP}
     return [
         transforms.Rand3DElasticd(keys, (5, 7), (50, 150), **warp),
         transforms.RandHistogramShiftd(**intensity, prob=0.15),
@@ -189,6 +190,8 @@ def training(folder, device, ours, task):
     case = {"image": save(image, folder / f"a{ending}", affine), "label": save(label, folder / f"b{ending}", affine)}
     settings = {"train#dataset#data": [case], "validate#dataset#data": [], "finetune": False, "device": device}
     settings |= {"epochs": 1, "epoch_length": STEPS, "output_dir": folder, "train#handlers": []}
+    if task == "liver":
+        settings |= {"augmentations#0#size": CROP, "augmentations#0#partial": 0, "augmentations#0#slice_mm": None}
     config = open_config(find_bundle(task), "train", (), settings)
     trainer = config.get_parsed_content("train#trainer")
     trainer.dataset.load()
