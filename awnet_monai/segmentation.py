@@ -91,5 +91,5 @@ class Segmentation:
         first, *others = self.masks
         result = self.mask.view(np.uint8) * np.uint8(numbers[first])
         for name in others:
-            np.copyto(result, np.uint8(numbers[name]), where=self.masks[name])
+            result[self.masks[name]] = numbers[name]
         return result
