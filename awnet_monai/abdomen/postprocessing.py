@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
+from torch.nn import functional
 
 from awnet_monai.abdomen.grid import Grid, ScanView
 from awnet_monai.inference.crf import DenseCRF
@@ -93,18 +94,26 @@ class ClusterCRFd(MapTransform):
 
 
 class ClusterMapd(MapTransform):
-    """Make one channel on the scan's own grid: each voxel's likeliest cluster from 1 up, and 0 outside the body."""
+    """Make one channel on the scan's own grid: each voxel's likeliest cluster from 1 up, and 0 outside the body.
+
+    A scan far finer than the W-Net's grid has its clusters compared on a grid between the two.
+    """
 
     def __call__(self, data: Data) -> Data:
         (key,), view = self.keys, data["view"]
-        (best,), (clusters,) = view.blank(1, np.float32), view.blank(1, np.uint8)
-        box, body = view.restored_part(view.inside[0])
-        best[...], best[box] = np.inf, np.where(body > 0.5, 0, np.inf)
+        finest = np.multiply(view.grid.size, (4, 4, 2))[np.argsort(view.grid.axes)]
+        size = tuple(np.minimum(view.native.shape, finest).tolist())
+        between = replace(view, grid=replace(view.grid, native_size=size))
+        best, clusters = np.full(size, np.inf, np.float32, "F"), np.zeros(size, np.uint8, "F")
+        box, body = between.restored_part(view.inside[0])
+        best[box] = np.where(body > 0.5, 0, np.inf)
         for number, cluster in enumerate(plain(data[key]), 1):
-            box, probability = view.restored_part(cluster)
+            box, probability = between.restored_part(cluster)
             clusters[box][probability > best[box]] = number
             np.maximum(best[box], probability, out=best[box])
-        return {**data, key: torch.from_numpy(clusters)[None]}
+        stored = torch.from_numpy(clusters.T)[None, None]
+        whole = functional.interpolate(stored, view.native.shape[::-1], mode="nearest-exact")[0]
+        return {**data, key: whole.permute(0, 3, 2, 1)}
 
 
 def _regridded(data: Data, key: Any, spacing: Any) -> tuple[ScanView, torch.Tensor, torch.Tensor]:

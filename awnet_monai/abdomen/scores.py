@@ -7,6 +7,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage, spatial
 
 from awnet_monai.engines.cohort.scoring import Scorer
+from awnet_monai.inference.morphology import bounding_box
 from awnet_monai.io.images.subjects import Subject
 
 __all__ = ["OrganScorer"]
@@ -43,6 +44,6 @@ class OrganScorer(Scorer):
 
 def _surface(mask: np.ndarray, affine: np.ndarray) -> np.ndarray:
     """Where, in millimetres, the voxels lie that have a face on the outside."""
-    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    box = bounding_box(mask)
     shell = mask[box] & ~ndimage.binary_erosion(mask[box])
     return np.asarray(apply_affine(affine, np.argwhere(shell) + [part.start for part in box]))

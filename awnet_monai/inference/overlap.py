@@ -71,9 +71,7 @@ class OverlapInferer(Inferer):
         mirrors = [mirror for count in range(len(axes)) for mirror in itertools.combinations(axes, count + 1)]
         for mirror in mirrors:
             total += infer(inputs.flip(mirror)).flip(mirror)
-        if self.second_look:
-            total += infer((1 - inputs).clamp(min=1e-3) * (inputs > 0))
-        return total / count if (count := 1 + len(mirrors) + self.second_look) > 1 else total
+        return total / (1 + len(mirrors)) if mirrors else total
 
     def _average(self, image: torch.Tensor, network: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
         windows = self._windows(image.shape[1:])
@@ -85,17 +83,22 @@ class OverlapInferer(Inferer):
         total = None
         for start in range(0, len(windows), batch_size):
             batch = windows[start : start + batch_size]
-            with autocast(image.device, self.precision):
-                logits = network(channels_last(torch.stack([image[window] for window in batch])))
+            activated = self._probabilities(torch.stack([image[window] for window in batch]), network)
             if total is None:
-                total = count.new_zeros(logits.shape[1], *image.shape[1:])
-            logits = logits.float().contiguous()
-            activated = logits.sigmoid() if self.activation == "sigmoid" else logits.softmax(1)
+                total = count.new_zeros(activated.shape[1], *image.shape[1:])
             for window, probabilities in zip(batch, activated, strict=True):
                 total[window].add_(probabilities)
                 count[window].add_(1)
         assert total is not None
         return total.div_(count.clamp_(min=1))
+
+    def _probabilities(self, batch: torch.Tensor, network: Callable[[torch.Tensor], torch.Tensor]) -> torch.Tensor:
+        if self.second_look:  # in the same batch, since torch has slower convolutions for one small volume
+            batch = torch.cat([batch, (1 - batch).clamp(min=1e-3) * (batch > 0)])
+        with autocast(batch.device, self.precision):
+            logits = network(channels_last(batch)).float().contiguous()
+        activated = logits.sigmoid() if self.activation == "sigmoid" else logits.softmax(1)
+        return torch.add(*activated.chunk(2)).div_(2) if self.second_look else activated
 
     def _windows(self, shape: Sequence[int]) -> list[tuple[slice, ...]]:
         axes = []

@@ -11,6 +11,7 @@ __all__ = ["AttentionGate", "ConvLayer", "conv_module", "upsample"]
 
 def upsample(x: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     """Trilinear interpolation of ``x`` to the size of ``like``."""
+    x = x.contiguous(memory_format=torch.channels_last_3d)  # torch's convolutions lose that layout on small maps
     return functional.interpolate(x, size=like.shape[2:], mode="trilinear", align_corners=False)
 
 

@@ -34,10 +34,7 @@ def draw(outcome: Outcome, structures: Sequence[Structure], width: int) -> list[
 def draw_errors(outcome: Outcome, width: int) -> np.ndarray:
     """Green where masks and labels agree, red where a mask has more, and blue where a label has."""
     assert outcome.labels is not None
-    labels, unknown = outcome.labels.masks, outcome.labels.unknown
-    masks = {name: outcome.segmentation.masks[name] & ~unknown.get(name, np.False_) for name in labels}
-    kinds = [(masks[n] & labels[n], masks[n] & ~labels[n], labels[n] & ~masks[n]) for n in labels]
-    image, agreed, extra, missed = _flattened(outcome, [np.any(kind, 0) for kind in zip(*kinds, strict=True)], width)
+    image, agreed, extra, missed = _flattened(outcome, outcome.labels.against(outcome.segmentation.masks), width)
     image, opacity = (0.4 * image, 1.0) if isinstance(outcome.subject, Photo) else (image, 0.6)
     return _tint(image, (0.5 * opacity * agreed, _GREEN), (opacity * extra, _RED), (opacity * missed, _BLUE))
 

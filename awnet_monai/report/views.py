@@ -45,9 +45,8 @@ class View(Output):
         layers = {s.title: (masks[s.name], s.colour, s.shape == "tree") for s in self.structures if s.name in masks}
         layers |= self.guides(outcome) if self.guides else {}
         if labels:
-            pairs = [(masks[name] & ~labels.unknown.get(name, np.False_), own) for name, own in labels.masks.items()]
-            layers["extra"] = np.any([mask & ~label for mask, label in pairs], 0), _EXTRA, True
-            layers["missed"] = np.any([label & ~mask for mask, label in pairs], 0), _MISSED, True
+            _, extra, missed = labels.against(masks)
+            layers |= {"extra": (extra, _EXTRA, True), "missed": (missed, _MISSED, True)}
         subject = outcome.subject
         view = _of_photo(subject, layers) if isinstance(subject, Photo) else _of_scan(subject, layers)
         colours = {name: colour for name, (_, colour, _) in layers.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,14 @@ class Labels:
 
     masks: dict[str, np.ndarray] = field(default_factory=dict)
     unknown: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def against(self, found: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        """Over all the labelled structures: where their ``found`` masks agree, have more, and have less."""
+        kinds = []
+        for name, label in self.masks.items():
+            mask = found[name] & ~self.unknown[name] if name in self.unknown else found[name]
+            kinds.append((mask & label, mask > label, label > mask))
+        return [reduce(np.logical_or, kind) for kind in zip(*kinds, strict=True)]  # stacking would transpose them
 
     def __or__(self, other: Labels) -> Labels:
         unknown = {name: pixels for name, pixels in self.unknown.items() if name not in other.masks}

@@ -61,7 +61,7 @@ class Tones:
     @cached_property
     def counts(self) -> dict[int, int]:
         """How many pixels have each tone."""
-        values, counts = np.unique(self.array[self.array != 0], return_counts=True)
+        values, counts = np.unique((stored := self.array.ravel("K"))[stored != 0], return_counts=True)
         found = dict(zip(values.tolist(), counts.tolist(), strict=True))
         return {0: zeros, **found} if (zeros := self.array.size - int(counts.sum())) else found
 
