@@ -1,6 +1,7 @@
 """Print the tables of docs/performance.md."""
 
 import functools
+import itertools
 import sys
 import tempfile
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from scripts.benchmarks import features, interfaces, paths, releases, timing
+from scripts.benchmarks import features, interfaces, jobs, paths, releases, timing
 from scripts.studies.runs import heading, row
 
 measure = functools.cache(timing.measure)
@@ -91,6 +92,16 @@ def through_each_interface(device):
         row(name, *(own.seconds for own in timings), round(timings[-1].megabytes), digits=2)
 
 
+def each_job(device):
+    heading("Job", "Input", *jobs.INTERFACES, "Its MB")
+    for job, (name, (make, *size)) in itertools.product(chosen(jobs.JOBS), interfaces.INPUTS.items()):
+        with tempfile.TemporaryDirectory() as folder:
+            task, source = make(Path(folder), *size)
+            data = jobs.labelled(Path(folder), task, source)
+            timings = [measure(prepare, device, job, task, data) for prepare in jobs.INTERFACES.values()]
+        row(job, name, *(own.seconds for own in timings), round(timings[-1].megabytes), digits=2)
+
+
 def beside_peers(device):
     heading("Path", "Ours, s", "Baseline, s", "Ratio", "Ours, MB", "Baseline, MB", "Check")
     for name, (*contenders, items, check) in chosen(PATHS).items():
@@ -116,5 +127,5 @@ def growth(device):
 if __name__ == "__main__":
     for device in ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
         print(f"\n{torch.cuda.get_device_name() if device == 'cuda' else 'CPU'}, {torch.get_num_threads()} threads")
-        for table in (beside_the_release, beside_peers, through_each_interface, growth):
+        for table in (beside_the_release, beside_peers, through_each_interface, each_job, growth):
             table(device)

@@ -9,7 +9,7 @@ from scripts.benchmarks import releases
 from scripts.phantom import EXTENT_MM, phantom
 from tests.helpers import ROOT
 from tests.monailabel import infer, serve
-from tests.samples import fundus, save
+from tests.samples import fundus, save, save_series, slices
 
 
 def photo(folder, height, width):
@@ -21,6 +21,12 @@ def photo(folder, height, width):
 def scan(folder, *shape):
     volume, _, affine = phantom(spacing=EXTENT_MM / shape)
     return "liver", save(volume.astype("int16"), folder / "a.nii.gz", affine)
+
+
+def series(folder, *shape):
+    volume, _, affine = phantom(spacing=EXTENT_MM / shape)
+    save_series(slices(volume, affine), folder / "a")
+    return "liver", folder / "a"
 
 
 def released_command(folder, device, task, source):
@@ -57,7 +63,7 @@ def monai_label(folder, device, task, source):
 INPUTS = {
     "a photo of 400×400": (photo, 400, 400),
     "a photo of 6000×4000": (photo, 4000, 6000),
-    "a volume of 256×256×26": (scan, 256, 256, 26),
+    "a series of 256×256×26": (series, 256, 256, 26),
     "a volume of 512×512×400": (scan, 512, 512, 400),
 }
 INTERFACES = {

@@ -78,12 +78,16 @@ def command(folder, device, ours, task, source):
     return process(folder, [*start, "segment", task, source, "--device", device, "-o"], **place)
 
 
+def python(*arguments, **place):
+    subprocess.run([sys.executable, *arguments], check=True, **place)
+
+
 def process(folder, arguments, **place):
     """Python with these arguments, and then an output folder that is new each time."""
 
     def run():
         shutil.rmtree(folder / "out", ignore_errors=True)
-        subprocess.run([sys.executable, *arguments, folder / "out"], check=True, **place)
+        python(*arguments, folder / "out", **place)
 
     return run
 
