@@ -9,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import NoneType, SimpleNamespace
+from typing import Any
 
 import psutil
 
@@ -18,15 +20,19 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CASE_BYTES = 2 * 10**9  # for one of the largest
 _MOST_WORKERS = 8  # more would only wait for Python's lock
 _CONTAINERS_LIMIT = Path("/sys/fs/cgroup/memory.max")
-# MONAI imports these where they are installed, for its text networks, its notebooks and ultrasound.
-_NOT_FOR_MONAI = ("transformers", "matplotlib.pyplot", "scipy.signal")
+# What stands for a slow module while MONAI is imported. With None, it seems not to be installed.
+_NOT_FOR_MONAI: dict[str, Any] = {
+    **dict.fromkeys(("transformers", "matplotlib.pyplot", "scipy.signal")),  # for text, notebooks and ultrasound
+    # ignite only asks whether an optimiser is of this kind, and ours are not.
+    "torch.distributed.optim": SimpleNamespace(ZeroRedundancyOptimizer=NoneType),
+}
 
 
 @contextmanager
 def quick_imports() -> Iterator[None]:
     """For the command's first import of torch and MONAI, which makes a million objects and no garbage."""
-    hidden = [name for name in _NOT_FOR_MONAI if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    hidden = {name: instead for name, instead in _NOT_FOR_MONAI.items() if name not in sys.modules}
+    sys.modules.update(hidden)
     gc.disable()
     try:
         yield

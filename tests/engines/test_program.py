@@ -16,7 +16,7 @@ def test_workers_follow_the_memory(monkeypatch, tmp_path, free_gb, limit, worker
 
 
 def test_what_was_hidden_from_monai_can_be_imported_afterwards(monkeypatch):
-    monkeypatch.setattr(program, "_NOT_FOR_MONAI", ("sched", "json"))
+    monkeypatch.setattr(program, "_NOT_FOR_MONAI", dict.fromkeys(("sched", "json")))
     monkeypatch.setattr(program.gc, "freeze", int)
     with program.quick_imports():
         assert __import__("json").loads("1") == 1  # it was in use already
