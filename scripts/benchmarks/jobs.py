@@ -6,10 +6,10 @@ import awnet_monai
 from awnet_monai.bundle.configs import open_config
 from awnet_monai.bundle.location import find_bundle
 from scripts.benchmarks import releases
-from tests.helpers import ROOT, awnet
+from tests.helpers import ROOT
 
 TRAINING = {"finetune": True, "epochs": 1, "epoch_length": 10}
-# The command, its config, and their settings. A dict among these has one for each task.
+# The command, its config, and their settings.
 JOBS = {
     "every output": ("segment", "inference", {"probability": True, "overlay": True, "report": True}),
     "rerun": ("segment", "inference", {}),
@@ -23,7 +23,7 @@ LOOKS = {"retina": "explain", "liver": "clusters"}
 
 def labelled(folder, task, source):
     """A data set of the one image, labelled by the model."""
-    awnet("segment", task, source, "-o", folder / "made")
+    releases.python("-m", "awnet_monai", "segment", task, source, "-o", folder / "made", capture_output=True)
     for kind, path in (("images", source), ("labels", next((folder / "made").glob("a_mask.*")))):
         (folder / kind).mkdir()
         (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / kind / path.name)
