@@ -42,3 +42,10 @@ def test_with_flips_a_mirror_image_gets_the_mirrored_result():
 def test_a_stride_that_leaves_gaps_is_refused():
     with pytest.raises(AwnetError, match="stride"):
         OverlapInferer(4, 5)(torch.ones(1, 1, 9, 9), torch.nn.Identity())
+
+
+def test_the_second_look_averages_with_the_negative():
+    image = torch.tensor([0.0, 0.25, 0.9, 1.0]).expand(1, 1, 2, 4)
+    averaged = OverlapInferer(2, 1, "float32", activation="sigmoid", second_look=True)(image, lambda x: 4 * x)
+    looks = torch.tensor([[0, 1, 3.6, 4], [0, 3, 0.4, 0.004]])
+    torch.testing.assert_close(averaged, looks.sigmoid().mean(0).expand(1, 1, 2, 4))
