@@ -96,7 +96,7 @@ class ScanView:
 
     def blank(self, count: int, dtype: type) -> np.ndarray:
         """So many channels of zeros on the scan's grid, laid out as its files are."""
-        return np.zeros((count, *self.native.shape[::-1]), dtype).transpose(0, 3, 2, 1)
+        return np.zeros((count, *self.grid.native_size[::-1]), dtype).transpose(0, 3, 2, 1)
 
     def restored_part(self, channel: torch.Tensor) -> tuple[Box, np.ndarray]:
         """From ``(X, Y, Z)`` on the box to the part of the scan's own grid where it is not 0."""

@@ -104,9 +104,9 @@ class ClusterMapd(MapTransform):
         finest = np.multiply(view.grid.size, (4, 4, 2))[np.argsort(view.grid.axes)]
         size = tuple(np.minimum(view.native.shape, finest).tolist())
         between = replace(view, grid=replace(view.grid, native_size=size))
-        best, clusters = np.full(size, np.inf, np.float32, "F"), np.zeros(size, np.uint8, "F")
+        (best,), (clusters,) = between.blank(1, np.float32), between.blank(1, np.uint8)
         box, body = between.restored_part(view.inside[0])
-        best[box] = np.where(body > 0.5, 0, np.inf)
+        best[...], best[box] = np.inf, np.where(body > 0.5, 0, np.inf)
         for number, cluster in enumerate(plain(data[key]), 1):
             box, probability = between.restored_part(cluster)
             clusters[box][probability > best[box]] = number

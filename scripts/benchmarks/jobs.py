@@ -3,9 +3,7 @@
 import shutil
 
 import awnet_monai
-from awnet_monai.bundle.configs import open_config
-from awnet_monai.bundle.location import find_bundle
-from scripts.benchmarks import releases
+from scripts.benchmarks import paths, releases
 from tests.helpers import ROOT
 
 TRAINING = {"finetune": True, "epochs": 1, "epoch_length": 10}
@@ -23,8 +21,8 @@ LOOKS = {"retina": "explain", "liver": "clusters"}
 
 def labelled(folder, task, source):
     """A data set of the one image, labelled by the model."""
-    releases.python("-m", "awnet_monai", "segment", task, source, "-o", folder / "made", capture_output=True)
-    for kind, path in (("images", source), ("labels", next((folder / "made").glob("a_mask.*")))):
+    releases.process(folder, ["-m", "awnet_monai", "segment", task, source, "-o"], capture_output=True)()
+    for kind, path in (("images", source), ("labels", next((folder / "out").glob("a_mask.*")))):
         (folder / kind).mkdir()
         (shutil.copytree if path.is_dir() else shutil.copy)(path, folder / kind / path.name)
     return folder
@@ -37,30 +35,28 @@ def settings_of(job, task, data):
     return settings | ({"masks": data / "labels"} if name == "measure" else {})
 
 
-def timed(job, run, folder):
+def ready(job, make, *arguments, **options):
+    """What ``make`` gives to time. A rerun finds its work done."""
+    run = make(*arguments, afresh=job != "rerun", **options)
     if job == "rerun":
         run()
-        return run
-    return lambda: (shutil.rmtree(folder / "out", ignore_errors=True), run())[0]
+    return run
 
 
 def command(folder, device, job, task, data):
     settings, verb = settings_of(job, task, data), JOBS[job][0]
-    arguments = [*([verb, task] if verb else [LOOKS[task]]), settings.pop("dataset_dir"), "-o", folder / "out"]
+    arguments = [*([verb, task] if verb else [LOOKS[task]]), settings.pop("dataset_dir")]
     arguments += ["--masks", settings.pop("masks")] if verb == "measure" else ["--device", device]
     arguments += [f"--set={key}={value}" for key, value in settings.items()]
-    return timed(job, lambda: releases.python("-m", "awnet_monai", *arguments), folder)
+    return ready(job, releases.process, folder, ["-m", "awnet_monai", *arguments, "-o"])
 
 
 def bundle_run(folder, device, job, task, data):
     verb, name, _ = JOBS[job]
     configs = [f"configs/{own}.yaml" for own in ([name] if verb else [name, LOOKS[task]])]
-    settings = {**settings_of(job, task, data), "config_file": configs, "output_dir": folder / "out", "device": device}
-    arguments, bundle = (
-        [f"--{key}={value}" for key, value in settings.items()],
-        ROOT / "bundles" / releases.BUNDLES[task],
-    )
-    return timed(job, lambda: releases.python("-m", "monai.bundle", "run", *arguments, cwd=bundle), folder)
+    settings = {**settings_of(job, task, data), "config_file": configs, "device": device}
+    arguments = ["-m", "monai.bundle", "run", *(f"--{key}={value}" for key, value in settings.items()), "--output_dir"]
+    return ready(job, releases.process, folder, arguments, cwd=ROOT / "bundles" / releases.BUNDLES[task])
 
 
 def api(folder, device, job, task, data):
@@ -68,14 +64,8 @@ def api(folder, device, job, task, data):
     if job == "measure":
         measure, files = awnet_monai.Measurer(task), [next((data / kind).iterdir()) for kind in ("images", "labels")]
         return lambda: measure(*files).reasons
-    settings = {**settings_of(job, task, data), "output_dir": folder / "out", "device": device}
-
-    def run():
-        config = open_config(find_bundle(task), name, [] if verb else [LOOKS[task]], settings)
-        for step in ("initialize", "run"):
-            config.get_parsed_content(step)
-
-    return timed(job, run, folder)
+    overlays = [] if verb else [LOOKS[task]]
+    return ready(job, paths.cohort, task, folder, device, name, overlays=overlays, **settings_of(job, task, data))
 
 
 INTERFACES = {"awnet": command, "monai.bundle run": bundle_run, "Python": api}

@@ -30,14 +30,14 @@ def photo():
     return cv2.copyMakeBorder(fundus(550, 550), 17, 17, 7, 8, cv2.BORDER_CONSTANT)
 
 
-def cohort(task, folder, device, name="inference", afresh=True, **settings):
+def cohort(task, folder, device, name="inference", afresh=True, overlays=(), **settings):
     """Runs the config on ``folder / "in"``, as the command does once it has started."""
     settings = {"dataset_dir": folder / "in", "output_dir": folder / "out", "device": device, **settings}
 
     def run():
         if afresh:
             shutil.rmtree(folder / "out", ignore_errors=True)
-        config = open_config(find_bundle(task), name, (), settings)
+        config = open_config(find_bundle(task), name, overlays, settings)
         for step in ("initialize", "run"):
             config.get_parsed_content(step)
 

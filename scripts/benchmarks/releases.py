@@ -78,16 +78,13 @@ def command(folder, device, ours, task, source):
     return process(folder, [*start, "segment", task, source, "--device", device, "-o"], **place)
 
 
-def python(*arguments, **place):
-    subprocess.run([sys.executable, *arguments], check=True, **place)
-
-
-def process(folder, arguments, **place):
-    """Python with these arguments, and then an output folder that is new each time."""
+def process(folder, arguments, afresh=True, **place):
+    """Python with these arguments, and then an output folder, which ``afresh`` is new each time."""
 
     def run():
-        shutil.rmtree(folder / "out", ignore_errors=True)
-        python(*arguments, folder / "out", **place)
+        if afresh:
+            shutil.rmtree(folder / "out", ignore_errors=True)
+        subprocess.run([sys.executable, *arguments, folder / "out"], check=True, **place)
 
     return run
 
