@@ -5,7 +5,7 @@ Any spatial transform, MONAI's own included, then moves what is unknown along wi
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -16,7 +16,7 @@ from monai.transforms import MapTransform
 
 from awnet_monai.errors import InputError
 from awnet_monai.inference.transforms import plain
-from awnet_monai.io.labels.reader import LabelReader
+from awnet_monai.io.labels.reader import LabelReader, Labels
 from awnet_monai.losses.objectives import among_classes
 from awnet_monai.model.declaration import Declaration
 
@@ -44,15 +44,24 @@ class LoadLabelsd(MapTransform):
         ):
             if np.count_nonzero(mask & its) > _TOUCHING * min(np.count_nonzero(mask), np.count_nonzero(its)):
                 raise InputError(f"its labels of {name} and {other} overlap; to learn that, set activation to sigmoid")
-        channels = np.full((len(model.names), *subject.shape), np.nan, np.float32)
-        for name, mask in labels.masks.items():
-            channel = channels[model.number(name) - 1]
-            channel[...] = mask
-            if name in labels.unknown:
-                channel[labels.unknown[name]] = np.nan
-        if model.activation == "softmax" and len(labels.masks) > 1:
-            channels /= np.nansum(channels, 0).clip(min=1)
-        return {**data, self.keys[0]: channels}
+        return {**data, self.keys[0]: _channels(labels, model, subject.shape)}
+
+
+def _channels(labels: Labels, model: Declaration, shape: Sequence[int]) -> np.ndarray:
+    """Under softmax, the structures that claim a pixel share it."""
+    order: Any = "F" if any(mask.flags.f_contiguous for mask in labels.masks.values()) else "C"  # as they are stored
+    claims = np.zeros(shape, np.uint8, order)
+    channels = np.full((len(model.names), claims.size), np.nan, np.float32).reshape((-1, *shape), order=order)
+    for name, mask in labels.masks.items():
+        channel = channels[model.number(name) - 1]
+        channel[...] = mask
+        if name in labels.unknown:
+            channel[labels.unknown[name]] = np.nan
+        claims += channel == 1
+    if model.activation == "softmax":
+        shared = np.nonzero(claims > 1)
+        channels[(slice(None), *shared)] /= claims[shared]
+    return channels
 
 
 def resample_label(label: Any, resample: Callable[[np.ndarray], torch.Tensor]) -> torch.Tensor:
@@ -61,12 +70,10 @@ def resample_label(label: Any, resample: Callable[[np.ndarray], torch.Tensor]) -
     def one(channel: np.ndarray) -> torch.Tensor:
         if not (unknown := np.isnan(channel)).any():
             return resample(channel)
+        if unknown.all():
+            return torch.full_like(resample(channel), torch.nan)
         known = 1 - resample(unknown.astype(np.float32))
-        return (
-            (resample(np.nan_to_num(channel)) / known)
-            .clamp(0, 1)
-            .masked_fill((known <= 0.5) | bool(unknown.all()), torch.nan)
-        )
+        return (resample(np.where(unknown, 0, channel)) / known).clamp(0, 1).masked_fill(known <= 0.5, torch.nan)
 
     return torch.stack([one(channel) for channel in np.asarray(label)])
 
