@@ -14,6 +14,7 @@ from scripts.spoils import KINDS, spoilt
 from scripts.studies.landmarks import IDRID_DISC, artery_lists, rows_of
 from scripts.studies.photos import fives_list
 from scripts.studies.runs import dice, evaluate, heading, row
+from tests.retina.surrounds import SURROUNDS
 
 app = typer.Typer()
 
@@ -98,6 +99,23 @@ def copies(chase: Path, hrf: Path, fives: Path, out: Path):
     for kind, own in moves.items():
         sizes = 100 * np.abs([move for move in own if np.isfinite(move).all()])
         row(kind, len(sizes), *(f"{np.median(size):.1f}; {np.count_nonzero(size < 3)}" for size in sizes.T))
+
+
+@app.command()
+def surrounds(chase: Path, hrf: Path, fives: Path, out: Path):
+    """How far the measures move when a test photo's field stays as it is, and only what is around it changes."""
+    analysis, moves = Segmenter("retina").analysis, defaultdict(list)
+    trees = "total_length_px", "fractal_dimension", "branch_points", "branching_angle", "artery_density", "vein_density"
+    for case in held_out(chase, hrf, fives, out):
+        clean = analysis(Case(photo := read_photo(case.path)))
+        for kind in ("captioned", "dim", "navy", "white", "noisy", "on grey"):
+            found = analysis(Case(SURROUNDS[kind](photo, clean.subject.fov)[0])).segmentation.measures
+            for name in ("fov_diameter_px", "disc_diameter_px", *MAIN, *trees, *EQUIVALENTS):
+                if np.isfinite(own := clean.segmentation.measures[name]):
+                    moves[name].append(100 * abs(found[name] / own - 1))
+    heading("Measure", "Within 2%", "Median move, %", "Greatest, %")
+    for name, own in moves.items():
+        row(f"`{name}`", f"{np.less_equal(own, 2).sum()} of {len(own)}", np.nanmedian(own), np.nanmax(own), digits=1)
 
 
 @app.command()
