@@ -146,7 +146,7 @@ class NameClusters(Stage):
         self.publish(network, model, progress.cases, "clusters.pt")
         progress.clusters, progress.history, progress.stopped = (network, model), history, not named
         if named:
-            self.reference.compare("the named clusters", self.teaching.masks_of(network, model, refined=False))
+            self.reference.compare("the named clusters", self.teaching.masks_of(network, model))
         elif processes.rank() == 0:
             scan, bundle = str(progress.cases[0].path), self.publish.output_dir
             look = ["awnet", "clusters", scan, "--bundle", str(bundle), "-o", str(bundle / "training" / "clusters")]

@@ -123,7 +123,7 @@ class LabelByClusters(Stage):
     def run(self, progress: Progress) -> None:
         assert progress.clusters
         network, model = progress.clusters
-        masker = self.masks.teaching.masks_of(network, model)
+        masker = self.masks.teaching.masks_of_clusters(network, model)
         self.reference.compare("the refined clusters", masker)
         self.masks.label(progress, masker, (network.state_dict(), model))
 
@@ -173,10 +173,13 @@ class LabelByMatching(Stage):
 
 
 class LabelByWeights(Stage):
-    """When fine-tuning, label the scans with the starting ``weights``: each organ that has the ``least`` confidence."""
+    """When fine-tuning, label the scans with the starting ``weights``. The other arguments are ``LabelByDraft``'s."""
 
-    def __init__(self, masks: MaskFolder, weights: Path | None, reference: Reference, least: float = 0) -> None:
-        self.masks, self.weights, self.reference, self.least = masks, weights, reference, least
+    def __init__(
+        self, masks: MaskFolder, weights: Path | None, reference: Reference, least: float = 0, refinement: Steps = ()
+    ) -> None:
+        self.masks, self.weights, self.reference = masks, weights, reference
+        self.least, self.refinement = least, refinement
 
     def applies(self, progress: Progress) -> bool:
         return progress.start == "weights" and progress.unlabelled
@@ -184,10 +187,10 @@ class LabelByWeights(Stage):
     def run(self, progress: Progress) -> None:
         assert self.weights
         network = load_network(AttentionWNet3D, self.weights)
-        masker = self.masks.teaching.masks_of(network, progress.model, refined=False)
+        masker = self.masks.teaching.masks_of(network, progress.model, self.refinement)
         self.reference.compare("the starting weights' masks", masker)
         progress.add_step("The starting weights labelled the scans that had no label.")
-        self.masks.label(progress, masker, (network.state_dict(), progress.model), self.least)
+        self.masks.label(progress, masker, (network.state_dict(), progress.model, *self.refinement), self.least)
 
 
 class LabelByDraft(Stage):
@@ -198,10 +201,14 @@ class LabelByDraft(Stage):
         masks: keeps the labels.
         reference: they must match its label.
         least: an organ with less confidence stays unlabelled.
+        refinement: transforms of the structures' probabilities.
     """
 
-    def __init__(self, trainer: Trainer, masks: MaskFolder, reference: Reference, least: float = 0) -> None:
-        self.trainer, self.masks, self.reference, self.least = trainer, masks, reference, least
+    def __init__(
+        self, trainer: Trainer, masks: MaskFolder, reference: Reference, least: float = 0, refinement: Steps = ()
+    ) -> None:
+        self.trainer, self.masks, self.reference = trainer, masks, reference
+        self.least, self.refinement = least, refinement
 
     def applies(self, progress: Progress) -> bool:
         return progress.unlabelled
@@ -211,7 +218,7 @@ class LabelByDraft(Stage):
         trainer.dataset.data = [case for case in progress.cases if case.labels]
         trainer.run()
         model = self.masks.teaching.fitted(trainer.network, progress.model, trainer.dataset)
-        masker = self.masks.teaching.masks_of(trainer.network, model, refined=False)
+        masker = self.masks.teaching.masks_of(trainer.network, model, self.refinement)
         self.reference.compare("the draft's masks", masker)
-        self.masks.label(progress, masker, (trainer.network.state_dict(), model), self.least)
+        self.masks.label(progress, masker, (trainer.network.state_dict(), model, *self.refinement), self.least)
         progress.add_step(f"A draft of {trainer.steps:,} steps labelled the unlabelled scans anew.")

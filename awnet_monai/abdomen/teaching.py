@@ -89,17 +89,24 @@ class Teaching:
             pred /= pred.sum(0).clamp(min=1)
         return torch.stack([pred[list(structure.channels)].sum(0) for structure in model.structures]) * data["body"]
 
-    def masks_of(self, network: nn.Module, model: Declaration, refined: bool = True) -> Masker:
-        """What gives this network's masks, with or without the ``refinement``."""
-        steps = finish(self.refinement if refined else (), model)
+    def masks_of_clusters(self, network: nn.Module, model: Declaration) -> Masker:
+        """What gives the masks of a W-Net's named clusters, after the ``refinement``."""
+        return lambda case: finish(self.refinement, model)(self._predicted(case, network, model, sharpened=True))
 
-        @torch.no_grad()
+    def masks_of(self, network: nn.Module, model: Declaration, refinement: Steps = ()) -> Masker:
+        """What gives a network's masks. Their ``probability`` stays its own, since a CRF is sure of everything."""
+
         def masks(case: Case) -> Data:
-            data = self.prepared(replace(case, labels={}), model)
-            result: Data = steps({**data, "pred": self._merged(data, network, model, refined)})
-            return result
+            data = self._predicted(case, network, model)
+            own: Data = finish((), model)(data)
+            return {**own, "pred": finish(refinement, model)(data)["pred"]} if refinement else own
 
         return masks
+
+    @torch.no_grad()
+    def _predicted(self, case: Case, network: nn.Module, model: Declaration, sharpened: bool = False) -> Data:
+        data = self.prepared(replace(case, labels={}), model)
+        return {**data, "pred": self._merged(data, network, model, sharpened)}
 
 
 class Reference:

@@ -52,6 +52,8 @@ def run(name, chaos, maps, out):
     trials = {sequence: {"sequence": sequence} for sequence in SEQUENCES}
     if "clusters_only" in overlays:
         trials = {"InPhase": {}, "InPhase, no CRF": {"crf": False}}
+    if name.startswith("t1"):  # their T2 labels are not read in training, so recipes are chosen by them
+        trials["T2SPIR, training subjects"] = {"sequence": "T2SPIR", "split": "train"}
     means = {key: evaluate("liver", chaos, bundle / key, bundle, **own)["mean"] for key, own in trials.items()}
     return {key: {organ: round(mean[column], 4) for organ, column in ORGANS.items()} for key, mean in means.items()}
 
