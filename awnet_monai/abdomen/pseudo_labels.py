@@ -173,7 +173,10 @@ class LabelByMatching(Stage):
 
 
 class LabelByWeights(Stage):
-    """When fine-tuning, label the scans with the starting ``weights``. The other arguments are ``LabelByDraft``'s."""
+    """When fine-tuning, label the scans with the starting ``weights``: each organ that has the ``least`` confidence.
+
+    A network learns little from its own masks, unless a ``refinement`` of its probabilities has mended them.
+    """
 
     def __init__(
         self, masks: MaskFolder, weights: Path | None, reference: Reference, least: float = 0, refinement: Steps = ()
@@ -201,24 +204,21 @@ class LabelByDraft(Stage):
         masks: keeps the labels.
         reference: they must match its label.
         least: an organ with less confidence stays unlabelled.
-        refinement: transforms of the structures' probabilities.
     """
 
-    def __init__(
-        self, trainer: Trainer, masks: MaskFolder, reference: Reference, least: float = 0, refinement: Steps = ()
-    ) -> None:
-        self.trainer, self.masks, self.reference = trainer, masks, reference
-        self.least, self.refinement = least, refinement
+    def __init__(self, trainer: Trainer, masks: MaskFolder, reference: Reference, least: float = 0) -> None:
+        self.trainer, self.masks, self.reference, self.least = trainer, masks, reference, least
 
     def applies(self, progress: Progress) -> bool:
-        return progress.unlabelled
+        """With only the starting weights' own masks to learn from, a draft makes worse ones than they do."""
+        return progress.unlabelled and (progress.start != "weights" or any(case.labels for case in progress.cases))
 
     def run(self, progress: Progress) -> None:
         trainer = self.trainer
         trainer.dataset.data = [case for case in progress.cases if case.labels]
         trainer.run()
         model = self.masks.teaching.fitted(trainer.network, progress.model, trainer.dataset)
-        masker = self.masks.teaching.masks_of(trainer.network, model, self.refinement)
+        masker = self.masks.teaching.masks_of(trainer.network, model)
         self.reference.compare("the draft's masks", masker)
-        self.masks.label(progress, masker, (trainer.network.state_dict(), model, *self.refinement), self.least)
+        self.masks.label(progress, masker, (trainer.network.state_dict(), model), self.least)
         progress.add_step(f"A draft of {trainer.steps:,} steps labelled the unlabelled scans anew.")

@@ -30,7 +30,7 @@ RUNS = {
     "one": (["one_label"], {}),
     "none": ([], {}),
     "t1": (["supervised"], {"sequence": SEQUENCES[:2], "epochs": 35, "invented": 0.6}),
-    "t1_adapted": ([], {"finetune": True, "sequence": "T2SPIR", "epochs": 8, "draft_epochs": 4}),
+    "t1_adapted": ([], {"finetune": True, "sequence": "T2SPIR", "epochs": 20}),
     **{
         f"{name}-{seed}": (["clusters_only"], {**settings, "seed": seed, "least_match": 0})
         for seed in range(3)

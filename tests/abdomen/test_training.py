@@ -107,10 +107,10 @@ def test_fine_tuning_needs_no_label(data, tmp_path):
     saved = read_model(tmp_path / "b/models/model.pt", "liver").declaration
     assert (len(saved.names), "0 with their own labels, and 3 model-labelled" in saved.history.steps[-1]) == (4, True)
     assert score(tmp_path / "b") > 0.85
-    # It starts from the masks that the user would have got, and not from the network's before the CRF.
-    first = read(min(tmp_path.glob("b/training/masks-*/001_*_liver.nii.gz"), key=os.path.getmtime)) > 0
+    # It learns the masks that the user would have got, and neither a draft's nor those before the CRF.
+    (masks,) = tmp_path.glob("b/training/masks-*/001_*_liver.nii.gz")
     mended, raw = (Segmenter("liver", crf=crf)(min((data / "images").iterdir())).mask for crf in (True, False))
-    assert np.sum(first != mended) < np.sum(first != raw) / 10
+    assert np.sum((read(masks) > 0) != mended) < np.sum((read(masks) > 0) != raw) / 10
 
 
 def test_the_organs_overlay_declares_the_shipped_four(tmp_path):

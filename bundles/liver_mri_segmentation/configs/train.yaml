@@ -184,8 +184,6 @@ naming:
 # The first masks of the unlabelled scans.
 refinement:
   - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@cluster_model", spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]], trust: 0.98}
-adaptation_refinement:  # a network learns little from its own masks, unless they have been mended
-  - {_target_: awnet_monai.DenseCRFd, _disabled_: $not @finetune, keys: pred, model: "@model", spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]}
 teaching:
   _target_: awnet_monai.Teaching
   prepare: "@preparation"
@@ -338,13 +336,9 @@ stages:  # the start chooses one source of first masks. If every scan has a labe
     masks: "@mask_folder"
     reference: "@reference_scan"
     least: "@least_confidence"
-    refinement: "@adaptation_refinement"
-  - _target_: awnet_monai.LabelByDraft
-    trainer: "@draft_trainer"
-    masks: "@mask_folder"
-    reference: "@reference_scan"
-    least: "@least_confidence"
-    refinement: "@adaptation_refinement"
+    refinement:
+      - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@model", spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]}
+  - {_target_: awnet_monai.LabelByDraft, trainer: "@draft_trainer", masks: "@mask_folder", reference: "@reference_scan", least: "@least_confidence"}
   - {_target_: awnet_monai.Fit, trainer: "@train#trainer", publish: "@publish", fitted: $@teaching.fitted}
 program:
   _target_: awnet_monai.Training
