@@ -60,7 +60,8 @@ def _channels(labels: Labels, model: Declaration, shape: Sequence[int]) -> np.nd
         claims += channel == 1
     if model.activation == "softmax":
         shared = np.nonzero(claims > 1)
-        channels[(slice(None), *shared)] /= claims[shared]
+        for channel in channels:
+            channel[shared] /= claims[shared]
     return channels
 
 
