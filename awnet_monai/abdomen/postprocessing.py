@@ -29,7 +29,7 @@ class DenseCRFd(MapTransform):
     """Move the structures' probabilities to a finer grid, and refine each there along the scan's edges.
 
     Args:
-        spacing: the finer grid's least and greatest steps. Thick slices keep their own, and thin ones are averaged.
+        spacing: the finer grid's least and greatest steps in mm. Thick slices keep theirs, and thin ones are averaged.
         keys: the one key of the probabilities.
         model: this does nothing if it declares no ``crf``, or is ``as_written`` and so has ``ClusterCRFd``.
             Its ``crf_settings`` win over these.
@@ -41,7 +41,7 @@ class DenseCRFd(MapTransform):
 
     def __init__(
         self,
-        spacing: Sequence[Sequence[float] | None],
+        spacing: Sequence[Sequence[float] | None] = ((1.4, 2.5), (1.4, 2.5), (4, 12)),
         keys: KeysCollection = "pred",
         model: Declaration | None = None,
         **settings: Any,

@@ -16,6 +16,7 @@ from awnet_monai.abdomen.clusters import name_clusters
 from awnet_monai.abdomen.transfer import carry_mask
 from awnet_monai.bundle.configs import open_config
 from awnet_monai.bundle.location import find_bundle
+from awnet_monai.inference.transforms import confidence_of
 from awnet_monai.io.images.volume import Volume
 from awnet_monai.model.weights import read_model
 from scripts.phantom import phantom
@@ -111,6 +112,16 @@ def test_fine_tuning_needs_no_label(data, tmp_path):
     (masks,) = tmp_path.glob("b/training/masks-*/001_*_liver.nii.gz")
     mended, raw = (Segmenter("liver", crf=crf)(min((data / "images").iterdir())).mask for crf in (True, False))
     assert np.sum((read(masks) > 0) != mended) < np.sum((read(masks) > 0) != raw) / 10
+
+
+def test_fine_tuning_judges_masks_by_the_networks_confidence_and_not_the_crfs(data, tmp_path):
+    scan = data / "images/0.nii.gz"
+    raw, mended = (Segmenter("liver", crf=crf)(scan) for crf in (False, True))
+    own, crfs = ([confidence_of(r.probabilities[name], r.masks[name]) for name in r.masks] for r in (raw, mended))
+    assert max(own) + 0.01 < max(crfs)
+    settings = {"epochs": 1, "epoch_length": 1, "least_confidence": (max(own) + max(crfs)) / 2}
+    status, message = awnet("train", "liver", scan, "-o", tmp_path / "b", "--finetune", **settings)
+    assert (status, "no organ was found with confidence" in message) == (1, True)
 
 
 def test_the_organs_overlay_declares_the_shipped_four(tmp_path):

@@ -80,7 +80,6 @@ postprocessing:
     - _target_: awnet_monai.DenseCRFd
       keys: pred
       model: "@model"
-      spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]
       trust: 0.98  # the weights' own crf_settings win over arguments here
     - {_target_: awnet_monai.TidyStructuresd, keys: pred, model: "@model"}
     - {_target_: awnet_monai.RestoreMasksd, keys: pred, model: "@model"}

@@ -183,7 +183,7 @@ naming:
 
 # The first masks of the unlabelled scans.
 refinement:
-  - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@cluster_model", spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]], trust: 0.98}
+  - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@cluster_model", trust: 0.98}
 teaching:
   _target_: awnet_monai.Teaching
   prepare: "@preparation"
@@ -203,7 +203,6 @@ mask_folder:
   companion_refinement:
     - _target_: awnet_monai.DenseCRFd
       keys: pred
-      spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]
       trust: 0.7
       smoothness_mm: 4
       appearance_weight: 7
@@ -337,7 +336,7 @@ stages:  # the start chooses one source of first masks. If every scan has a labe
     reference: "@reference_scan"
     least: "@least_confidence"
     refinement:
-      - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@model", spacing: [[1.4, 2.5], [1.4, 2.5], [4, 12]]}
+      - {_target_: awnet_monai.DenseCRFd, keys: pred, model: "@model"}
   - {_target_: awnet_monai.LabelByDraft, trainer: "@draft_trainer", masks: "@mask_folder", reference: "@reference_scan", least: "@least_confidence"}
   - {_target_: awnet_monai.Fit, trainer: "@train#trainer", publish: "@publish", fitted: $@teaching.fitted}
 program:
