@@ -61,6 +61,7 @@ class SoftNCutLoss(nn.Module):
             if other is not None and (len(other), *other.shape[2:]) != (len(probabilities), *probabilities.shape[2:]):
                 raise ValueError(f"{name} is {tuple(other.shape)}, but probabilities are {tuple(probabilities.shape)}")
         p = probabilities.as_subclass(torch.Tensor).to(torch.promote_types(probabilities.dtype, torch.float32))
+        p = p.contiguous()
         nodes = torch.ones_like(p[:, :1]) if mask is None else mask.as_subclass(torch.Tensor).ne(0).to(p.dtype)
         p = p if mask is None else p * nodes
         with torch.no_grad():

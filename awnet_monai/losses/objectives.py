@@ -105,7 +105,7 @@ class WNetObjective:
 
     def __call__(self, network: AttentionWNet3D, batch: Mapping[str, torch.Tensor]) -> torch.Tensor:
         image, body, features = batch["image"], batch["body"], batch.get("features")
-        probabilities = network(image).contiguous().float().softmax(1)
+        probabilities = network(image).movedim(1, -1).float().softmax(-1).movedim(-1, 1)  # fastest channels-last
         rebuilt = None if network.decoder is None else network.reconstruct(probabilities)
         with torch.autocast(image.device.type, enabled=False):
             errors, channels = torch.zeros_like(body), image.shape[1]

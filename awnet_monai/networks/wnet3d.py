@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from awnet_monai.networks.blocks3d import AttentionGate, conv_module, upsample
+from awnet_monai.networks.blocks3d import AttentionGate, Pointwise, conv_module, upsample
 
 __all__ = ["AttentionWNet3D"]
 
@@ -64,7 +64,7 @@ class AttentionWNet3D(nn.Module):
         self.planar, self.encoder = planar, unet(in_channels, out_channels)
         self.decoder: nn.Module | None = None
         if reconstruction and features:  # these come with many clusters, too many for a 3×3×3 convolution
-            self.decoder = nn.Sequential(nn.Conv3d(out_channels, widths[0], 1), unet(widths[0], in_channels + features))
+            self.decoder = nn.Sequential(Pointwise(out_channels, widths[0]), unet(widths[0], in_channels + features))
         elif reconstruction:
             self.decoder = unet(out_channels, in_channels)
 
@@ -89,7 +89,7 @@ class AttentionWNet3D(nn.Module):
 class _Up(nn.Module):
     def __init__(self, width: int, below: int, attention: bool, planar: bool) -> None:
         super().__init__()
-        self.narrow = nn.Conv3d(below, width, 1)
+        self.narrow = Pointwise(below, width)
         self.gate = AttentionGate(width, below) if attention else None
         self.module = conv_module(2 * width, width, planar=planar)
 
@@ -110,7 +110,7 @@ class _UNet(nn.Module):
         self.bottom = conv_module(widths[-2], widths[-1])
         levels = reversed(list(enumerate(pairwise(widths))))
         self.up = nn.ModuleList(_Up(width, below, attention, planar and at == 0) for at, (width, below) in levels)
-        self.head = nn.Conv3d(widths[0], out_channels * fold**2, 1)
+        self.head = Pointwise(widths[0], out_channels * fold**2)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         if self.step == 1:

@@ -6,7 +6,7 @@ from torch import nn
 
 from awnet_monai import AttentionWNet3D, DenseCRF, SoftNCutLoss, WNetObjective, load_network, save_model
 from awnet_monai.inference.precision import autocast, channels_last, lay_out
-from awnet_monai.networks.blocks3d import ConvLayer
+from awnet_monai.networks.blocks3d import ConvLayer, Pointwise
 
 
 def test_the_default_is_the_papers():
@@ -26,9 +26,23 @@ def test_any_size_comes_back_from_the_first_unet_alone(size):
     assert logits.isfinite().all()
 
 
-def test_a_layer_is_convolution_prelu_and_instance_normalisation():
-    layer, x = ConvLayer(2, 3), torch.randn(2, 2, 4, 5, 6)
-    torch.testing.assert_close(layer(x), nn.InstanceNorm3d(3)(layer.activation(layer.conv(x))))
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(("fold", "planar"), [(1, False), (1, True), (2, True)])
+def test_a_layer_is_convolution_prelu_and_instance_normalisation(count, fold, planar):
+    layer, x = ConvLayer(2, 3, fold, planar).double(), torch.randn(count, 2, 4, 6, 5).double().requires_grad_()
+    for parameter in layer.parameters():
+        nn.init.normal_(parameter)
+    plain = nn.functional.instance_norm(layer.activation(layer.conv(x)), None, None, *layer.norm.parameters())
+    sources, upstream = [x, *layer.parameters()], torch.randn_like(plain)
+    expected = plain, torch.autograd.grad(plain, sources, upstream)
+    for is_training in (True, False):
+        own = layer.train(is_training)(x)
+        torch.testing.assert_close((own, torch.autograd.grad(own, sources, upstream)), expected)
+
+
+def test_a_pointwise_layer_is_torchs_convolution():
+    layer, x = Pointwise(3, 4), torch.randn(2, 3, 4, 5, 6)
+    torch.testing.assert_close(layer(x), nn.functional.conv3d(x, layer.weight, layer.bias))
 
 
 @pytest.mark.parametrize("crf", [None, DenseCRF(iterations=1)])
@@ -48,9 +62,10 @@ def test_every_parameter_is_trained_and_saved(tmp_path, crf):
 
 @pytest.mark.parametrize("size", [(32, 32, 8), (8, 32, 32)])
 @pytest.mark.parametrize(("precision", "least"), [("float32", 0.9999), ("bfloat16", 0.9)])
-def test_the_fast_paths_gradients_are_the_plain_ones(size, precision, least):
+@pytest.mark.parametrize("planar", [False, True])
+def test_the_fast_paths_gradients_are_the_plain_ones(size, precision, least, planar):
     """At batch size 1, with a level two voxels deep: where torch's CPU kernels go wrong in silence."""
-    plain, image = AttentionWNet3D(1, 2, (16, 16, 32), reconstruction=False), torch.rand(1, 1, *size)
+    plain, image = AttentionWNet3D(1, 2, (16, 16, 32), reconstruction=False, planar=planar), torch.rand(1, 1, *size)
     fast, target = lay_out(copy.deepcopy(plain)), (image[:, 0] > 0.5).long()
     nn.functional.cross_entropy(plain.double().eval()(image.double()), target).backward()
     with autocast(image.device, precision):
