@@ -105,9 +105,11 @@ class MergeChannelsd(ModelTransform):
 
     def __init__(self, keys: KeysCollection, model: Declaration) -> None:
         super().__init__(keys, model)
-        if not all(structure.channels or structure.source for structure in model.active):
+        if unnamed := [structure.name for structure in model.active if not (structure.channels or structure.source)]:
+            others = ", or ask for the other structures alone" * (len(unnamed) < len(model.active))
             raise UsageError(
-                "these weights' clusters are not named yet; see them with `awnet clusters`, and set clusters"
+                f"these weights' clusters are not named yet for {', '.join(unnamed)}; "
+                f"see them with `awnet clusters`, and set clusters{others}"
             )
 
     def apply(self, pred: torch.Tensor, data: Data) -> torch.Tensor:

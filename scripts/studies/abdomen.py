@@ -10,6 +10,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from awnet_monai.model.weights import read_model
 from scripts.studies import trunks
 from scripts.studies.runs import evaluate, figures_of, heading, row, train
 
@@ -49,13 +50,18 @@ def run(name, chaos, maps, out):
     elif not source:
         settings = {**settings, "reference": chaos / "5", "describer#folder": out / "features"}
     bundle = train("liver", data, out / name, "organs", *overlays, source=source, **settings)
-    trials = {sequence: {"sequence": sequence} for sequence in SEQUENCES}
-    if "clusters_only" in overlays:
-        trials = {"InPhase": {}, "InPhase, no CRF": {"crf": False}}
+    trials, named = {sequence: {"sequence": sequence} for sequence in SEQUENCES}, list(ORGANS)
+    if "clusters_only" in overlays:  # an organ that gets no cluster scores 0
+        structures = read_model(bundle / "models/model.pt", "liver").declaration.structures
+        named = [structure.name for structure in structures if structure.channels]
+        trials = {"InPhase": {"structures": named}, "InPhase, no CRF": {"structures": named, "crf": False}}
     if name.startswith("t1"):  # their T2 labels are not read in training, so recipes are chosen by them
         trials["T2SPIR, training subjects"] = {"sequence": "T2SPIR", "split": "train"}
     means = {key: evaluate("liver", chaos, bundle / key, bundle, **own)["mean"] for key, own in trials.items()}
-    return {key: {organ: round(mean[column], 4) for organ, column in ORGANS.items()} for key, mean in means.items()}
+    return {
+        key: {organ: round(mean[column], 4) if organ in named else 0.0 for organ, column in ORGANS.items()}
+        for key, mean in means.items()
+    }
 
 
 def main(chaos: Path, maps: Path, out: Path, runs: Annotated[list[str] | None, typer.Argument()] = None):

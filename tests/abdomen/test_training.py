@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awnet_monai import RandWarpd, Segmenter
+from awnet_monai import AttentionWNet3D, RandWarpd, Segmenter, load_network, save_model
 from awnet_monai.abdomen.clusters import name_clusters
 from awnet_monai.abdomen.transfer import carry_mask
 from awnet_monai.bundle.configs import open_config
@@ -20,9 +20,10 @@ from awnet_monai.inference.transforms import confidence_of
 from awnet_monai.io.images.volume import Volume
 from awnet_monai.model.weights import read_model
 from scripts.phantom import phantom
-from tests.helpers import ENV, awnet, dice, read, results, run
+from tests.helpers import ENV, LIVER, awnet, dice, read, results, run
 from tests.samples import TINY_LIVER, save, save_series, scan_set, slices, toy_scan
 
+CLUSTERS = LIVER / "models/clusters.pt"
 LEARNS = {"epoch_length": 50, "learning_rate": 0.04, "widths": [8, 8], "spacing": [[8, 8], [8, 8], [10, 10]]}
 
 
@@ -122,6 +123,15 @@ def test_fine_tuning_judges_masks_by_the_networks_confidence_and_not_the_crfs(da
     settings = {"epochs": 1, "epoch_length": 1, "least_confidence": (max(own) + max(crfs)) / 2}
     status, message = awnet("train", "liver", scan, "-o", tmp_path / "b", "--finetune", **settings)
     assert (status, "no organ was found with confidence" in message) == (1, True)
+
+
+def test_an_organ_with_no_cluster_is_named_in_the_error_and_the_others_still_run(data, tmp_path):
+    network, model = load_network(AttentionWNet3D, CLUSTERS), read_model(CLUSTERS, "liver").declaration
+    clusters = {s.name: [at + 1 for at in s.channels] for s in model.structures} | {"spleen": []}
+    save_model(network, weights := tmp_path / "model.pt", model.revised(clusters=clusters))
+    command = "segment", "liver", data / "images/0.nii.gz", "-o", tmp_path / "out"
+    assert "not named yet for spleen;" in awnet(*command, weights=weights)[1]
+    assert awnet(*command, weights=weights, structures="liver") == (0, "")
 
 
 def test_the_organs_overlay_declares_the_shipped_four(tmp_path):
