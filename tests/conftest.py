@@ -2,13 +2,15 @@ import os
 import shutil
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
 
-from tests.helpers import ROOT, awnet
+from awnet_monai.model.weights import read_model
+from tests.helpers import RETINA, ROOT, awnet
 from tests.samples import save, toy_photo
 
 TOY = """
@@ -69,6 +71,16 @@ def toy(tmp_path_factory):
     (folder / "toy.yaml").write_text(TOY)
     assert awnet("train", "retina", folder / "data", "-o", folder / "toy", "--config", folder / "toy.yaml") == (0, "")
     return folder / "toy"
+
+
+@pytest.fixture(scope="session")
+def coarse(tmp_path_factory):
+    """The shipped retina bundle on a smaller grid, for tests of files and rows, which need many masks and no detail."""
+    bundle = shutil.copytree(RETINA, tmp_path_factory.mktemp("coarse") / RETINA.name)
+    for path in (bundle / "models/model.pt", bundle / "models/artery_vein.pt"):
+        saved = read_model(path, "retina")
+        replace(saved, declaration=saved.declaration.revised(diameters=[384, 384])).save(path)
+    return bundle
 
 
 @pytest.fixture(scope="session")

@@ -35,13 +35,13 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
         for words in map(shlex.split, text.replace("\\\n", "").splitlines()):
             if words[0] == "cd":
                 monkeypatch.chdir(words[1])
-            elif words[0] != "awnet":
-                run(*words)
-            else:
+            elif words[0] == "awnet":
                 short = {"epochs": 1, "epoch_length": 1} if "--finetune" in words else SHORT.get(words[2])
                 if "--reference" in words and "one_label" not in words:  # in four steps no cluster forms
                     short = {**short, "clusters": [1, 2, 3, 4]}
                 assert awnet(*words[1:], **(short if words[1] == "train" else {})) == (0, "")
+            elif "onnx_export" not in words:  # it is slow, and test_zoo.py runs it as printed
+                run(*words)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

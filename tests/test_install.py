@@ -39,15 +39,15 @@ def scripts(tmp_path_factory):
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_carries_both_bundles_and_segments(repository, scripts, tmp_path, source):
+    options = {"cwd": tmp_path, "env": {name: v for name, v in os.environ.items() if not name.startswith("PYTHON")}}
     requirement = f"git+{repository.as_uri()}"
     if source == "wheel":
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
         (requirement,) = tmp_path.glob("*.whl")
-    run(scripts / "python", "-m", "pip", "uninstall", "--yes", "awnet-monai")
-    run(scripts / "python", *PIP, requirement)
+    run(scripts / "python", "-m", "pip", "uninstall", "--yes", "awnet-monai", **options)
+    run(scripts / "python", *PIP, requirement, **options)
     scan, _, affine = phantom()
     inputs = {"retina": save(fundus(), tmp_path / "a.png"), "liver": save(scan, tmp_path / "a.nii.gz", affine)}
-    options = {"cwd": tmp_path, "env": {name: v for name, v in os.environ.items() if not name.startswith("PYTHON")}}
     for task, bundle in (("retina", RETINA), ("liver", LIVER)):
         run(scripts / "awnet", "segment", task, inputs[task], "-o", task, "--report", **options)
         assert (tmp_path / task / results(tmp_path / task)[0]["mask"]).is_file()

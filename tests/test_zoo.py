@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import fire
 import monai.bundle
 import numpy as np
 import onnxruntime
@@ -14,7 +15,7 @@ import awnet_monai
 from awnet_monai.bundle.description import metadata_of
 from awnet_monai.bundle.location import Bundle, companions_of
 from awnet_monai.model.weights import read_model, with_companions
-from tests.helpers import LIVER, RETINA
+from tests.helpers import LIVER, RETINA, ROOT
 
 pytestmark = pytest.mark.parametrize("bundle", [RETINA, LIVER], ids=["retina", "liver"])
 # The first is traced, and the second is another size, odd along each axis.
@@ -92,9 +93,10 @@ def test_ckpt_export(bundle, tmp_path):
     torch.testing.assert_close(torch.jit.load(tmp_path / "model.ts")(image), eager(bundle, image), atol=1e-4, rtol=1e-4)
 
 
-def test_onnx_export(bundle, tmp_path):
-    weights, image = str(bundle / "models/model.pt"), torch.rand(SHAPES[bundle][1])
-    options = {**files(bundle), "args_file": str(bundle / "configs/onnx_export.yaml")}
-    monai.bundle.onnx_export("network_def", str(tmp_path / "model.onnx"), weights, **options)
-    (logits,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"image": image.numpy()})
+def test_onnx_export_as_the_docs_print_it(bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(bundle, tmp_path / "copy"))
+    printed = re.search(r"monai.bundle (onnx_export .*)", (ROOT / "docs/python.md").read_text().replace("\\\n", ""))
+    fire.Fire(monai.bundle, printed[1])
+    image = torch.rand(SHAPES[bundle][1])
+    (logits,) = onnxruntime.InferenceSession("model.onnx").run(None, {"image": image.numpy()})
     np.testing.assert_allclose(logits, eager(bundle, image), atol=2e-3, rtol=1e-3)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ import torch
 
 from awnet_monai.io.images import subjects
 from scripts.phantom import phantom
-from tests.helpers import ENV, RETINA, awnet, read, results, run
+from tests.helpers import ENV, awnet, read, results, run
 from tests.samples import PATIENT, fundus, save, save_series, slices
 
 PHOTO = fundus(300, 280)
@@ -23,6 +24,11 @@ def photos(tmp_path):
     for number in range(3):
         save(np.rot90(PHOTO, number), tmp_path / f"in/{number}.png")
     return tmp_path / "in"
+
+
+@pytest.fixture
+def segment(coarse):
+    return partial(awnet, "segment", "retina", "--bundle", coarse)
 
 
 def written(folder):
@@ -46,32 +52,32 @@ def test_a_bad_case_gets_its_row_and_stops_nothing(photos, tmp_path):
     assert probability[mask == 0].max() <= round(0.4 * 65535) <= probability[mask == 255].min()
 
 
-def test_colliding_names_get_files_of_their_own(tmp_path):
+def test_colliding_names_get_files_of_their_own(segment, tmp_path):
     names = ["a.png", "a.jpg", "A.tif", "p1/t.png", "p2/t.png", "1.2.840.5.png", "1.2.840.6.png"]
     for number, name in enumerate(names):
         save(PHOTO[number:], tmp_path / "in" / name)
-    assert awnet("segment", "retina", tmp_path / "in", "-o", tmp_path / "out") == (0, "")
+    assert segment(tmp_path / "in", "-o", tmp_path / "out") == (0, "")
     masks = {row["input"]: row["mask"] for row in results(tmp_path / "out")}
     assert [len(read(tmp_path / "out" / masks[name])) for name in names] == list(range(280, 273, -1))
     assert masks["p1/t.png"] == "p1/t_mask.png"
 
 
-def test_names_stay_text(tmp_path, monkeypatch):
+def test_names_stay_text(segment, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = ["$1+1.png", "%x.png", "=1+1.png", "@x.png", "é ü.png"]
     for name in names:
         save(PHOTO, tmp_path / "$in@::x" / name)
-    assert awnet("segment", "retina", "$in@::x", "-o", "@out") == (0, "")
+    assert segment("$in@::x", "-o", "@out") == (0, "")
     rows = results(tmp_path / "@out")
     assert [row["input"] for row in rows] == ["$1+1.png", "%x.png", "./=1+1.png", "./@x.png", "é ü.png"]
     assert all((tmp_path / "@out" / row["mask"]).is_file() and row["mask"][0] not in "=@" for row in rows)
 
 
-def test_only_what_changed_is_redone(photos, tmp_path):
+def test_only_what_changed_is_redone(segment, coarse, photos, tmp_path):
     out, before = tmp_path / "out", {}
 
     def redone(**settings):
-        assert awnet("segment", "retina", photos, "-o", out, **settings) == (0, "")
+        assert segment(photos, "-o", out, **settings) == (0, "")
         names = sorted(name[0] for name, stamp in written(out).items() if before.get(name) != stamp)
         before.update(written(out))
         return "".join(names)
@@ -84,27 +90,27 @@ def test_only_what_changed_is_redone(photos, tmp_path):
     assert redone() == "12"
     assert redone(threshold=0.3) == "012"
 
-    weights = torch.load(RETINA / "models/model.pt")
+    weights = torch.load(coarse / "models/model.pt")
     weights["head.bias"][1] += 0.5
     torch.save(weights, tmp_path / "other.pt")
     assert redone(threshold=0.3, weights=tmp_path / "other.pt") == "012"
 
 
-def test_inputs_are_never_overwritten_and_outputs_never_read(photos):
+def test_inputs_are_never_overwritten_and_outputs_never_read(segment, photos):
     theirs = save(PHOTO[::-1], photos / "0_mask.png").read_bytes()
     for out in (photos, photos, photos / "out", photos / "out"):
-        assert awnet("segment", "retina", photos, "-o", out, "--overlay", "--probability") == (0, "")
+        assert segment(photos, "-o", out, "--overlay", "--probability") == (0, "")
         assert [row["input"] for row in results(out)] == ["0.png", "0_mask.png", "1.png", "2.png"]
     assert (photos / "0_mask.png").read_bytes() == theirs
 
 
-def test_somebody_elses_results_are_kept(photos, tmp_path):
+def test_somebody_elses_results_are_kept(segment, photos, tmp_path):
     (tmp_path / "results.csv").write_text("mine")
-    assert awnet("segment", "retina", photos, "-o", tmp_path)[0] == 2
+    assert segment(photos, "-o", tmp_path)[0] == 2
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
-def test_a_full_disk_stops_the_run_and_the_same_command_finishes(photos, tmp_path, monkeypatch):
+def test_a_full_disk_stops_the_run_and_the_same_command_finishes(segment, photos, tmp_path, monkeypatch):
     def write(array, path, real=subjects.write_picture):
         if re.search("0_[a-z]{4}", path.name):
             return real(array, path)
@@ -113,20 +119,20 @@ def test_a_full_disk_stops_the_run_and_the_same_command_finishes(photos, tmp_pat
 
     with monkeypatch.context() as patch:
         patch.setattr(subjects, "write_picture", write)
-        assert "No space left" in awnet("segment", "retina", photos, "-o", tmp_path / "out")[1]
+        assert "No space left" in segment(photos, "-o", tmp_path / "out")[1]
     before = written(tmp_path / "out")
     assert list(before) == ["0_mask.png"]
-    assert awnet("segment", "retina", photos, "-o", tmp_path / "out") == (0, "")
+    assert segment(photos, "-o", tmp_path / "out") == (0, "")
     assert len(written(tmp_path / "out")) == 3
     assert written(tmp_path / "out").items() > before.items()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-def test_after_ctrl_c_or_a_kill_the_same_command_finishes(photos, tmp_path, blow):
+def test_after_ctrl_c_or_a_kill_the_same_command_finishes(coarse, photos, tmp_path, blow):
     for number in range(3, 14):
         shutil.copy(photos / "0.png", photos / f"{number}.png")
-    out, command = tmp_path / "out", ["segment", "retina", photos, "-o", tmp_path / "out"]
+    out, command = tmp_path / "out", ["segment", "retina", photos, "-o", tmp_path / "out", "--bundle", coarse]
     options = {"env": ENV, "stderr": subprocess.PIPE, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
     with subprocess.Popen(["awnet", *command], **options) as process:
         while len(written(out)) < 4 and process.poll() is None:

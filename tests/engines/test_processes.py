@@ -56,12 +56,12 @@ def test_ranks_end_with_equal_weights_and_one_writes(tmp_path, bundle):
     assert [path.name for path in tmp_path.glob("saved*")] == ["saved0"]
 
 
-def test_a_cohort_is_shared_and_each_case_done_once(tmp_path):
+def test_a_cohort_is_shared_and_each_case_done_once(coarse, tmp_path):
     names = [f"{number}.png" for number in range(5)]
     for name in names:
         save(fundus(300, 280), tmp_path / "in" / name)
     (tmp_path / "spy.py").write_text(COUNTER)
-    torchrun(tmp_path, "spy.py", "segment", "retina", tmp_path / "in", "-o", tmp_path / "out", "--device", "cpu")
+    torchrun(tmp_path, "spy.py", "segment", "retina", "in", "-o", "out", "--device", "cpu", "--bundle", coarse)
     assert [(row["input"], row["status"]) for row in results(tmp_path / "out")] == [(name, "ok") for name in names]
     assert [(tmp_path / f"done{rank}").read_text().split() for rank in (0, 1)] == [names[0::2], names[1::2]]
 

@@ -14,10 +14,10 @@ from tests.helpers import awnet, read, results
 from tests.samples import assert_same_in_space, enhanced, fundus, fundus_dicom, save, save_dicom, save_series, slices
 
 
-def both(task, source, folder):
+def both(task, source, folder, *flags):
     """The first case's SEG, and the path of its ordinary mask."""
-    assert awnet("segment", task, source, "-o", folder / "seg", "--format", "dicom-seg") == (0, "")
-    assert awnet("segment", task, source, "-o", folder / "plain") == (0, "")
+    assert awnet("segment", task, source, "-o", folder / "seg", "--format", "dicom-seg", *flags) == (0, "")
+    assert awnet("segment", task, source, "-o", folder / "plain", *flags) == (0, "")
     columns = {"seg": "mask", "plain": "organs" if task == "liver" else "mask"}
     seg, plain = (folder / name / results(folder / name)[0][column] for name, column in columns.items())
     return highdicom.seg.segread(seg), plain
@@ -52,11 +52,11 @@ def test_chaos_with_its_anonymised_headers(shared, tmp_path):
 @pytest.mark.parametrize(
     "tags", [{}, {"PixelSpacing": [0.01, 0.01]}, {"SOPClassUID": pydicom.uid.SecondaryCaptureImageStorage}]
 )
-def test_fundus(tmp_path, tags):
+def test_fundus(coarse, tmp_path, tags):
     source = fundus_dicom(fundus(), **tags)
     if "PixelSpacing" not in tags:
         del source.FrameOfReferenceUID
-    seg, plain = both("retina", save_dicom(source, tmp_path / "eye.dcm"), tmp_path)
+    seg, plain = both("retina", save_dicom(source, tmp_path / "eye.dcm"), tmp_path, "--bundle", coarse)
     pixels = seg.get_pixels_by_source_instance([source.SOPInstanceUID])
     np.testing.assert_array_equal(pixels[0, ..., 0] * 255, read(plain))
     assert seg.StudyInstanceUID == source.StudyInstanceUID

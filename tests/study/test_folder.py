@@ -21,7 +21,9 @@ PHOTO, OUT = fundus(300, 280), Path("out")
 
 
 def segment(source="Smith_John/in", *flags, **settings):
-    return awnet("segment", "retina", source, "-o", OUT, *flags, **{"structures": "vessels", **settings})
+    return awnet(
+        "segment", "retina", source, "-o", OUT, "--bundle", "coarse", *flags, **{"structures": "vessels", **settings}
+    )
 
 
 def correct(path):
@@ -44,8 +46,9 @@ def rewrite(change, **dialect):
 
 
 @pytest.fixture(autouse=True)
-def study(tmp_path, monkeypatch):
+def study(coarse, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("coarse").symlink_to(coarse)
     for number, name in enumerate("ab"):
         save(np.rot90(PHOTO, number), Path(f"Smith_John/in/{name}.png"))
     assert segment() == (0, "")
