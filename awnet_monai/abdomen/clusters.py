@@ -16,10 +16,12 @@ from awnet_monai.abdomen.features import ClusterFeaturesd
 from awnet_monai.abdomen.teaching import Reference, Teaching
 from awnet_monai.bundle.publishing import Publisher
 from awnet_monai.engines import processes
+from awnet_monai.engines.training.kept import kept
 from awnet_monai.engines.training.stages import Progress, Stage
 from awnet_monai.engines.training.trainer import Trainer
 from awnet_monai.errors import UsageError
 from awnet_monai.inference.morphology import largest_pieces
+from awnet_monai.io.fingerprint import content_digest
 from awnet_monai.model.declaration import Declaration, History, by_structure
 from awnet_monai.model.values import listed
 from awnet_monai.model.weights import load_network, read_model
@@ -155,8 +157,19 @@ class NameClusters(Stage):
                 f"Then continue, with the organ's numbers for N,N:\n  {shlex.join(sys.orig_argv)} --clusters N,N"
             )
 
-    @torch.no_grad()
     def _name(self, network: Any, model: Declaration) -> dict[str, list[int]]:
+        case = self.reference.case
+        assert case
+        digests = [content_digest(file) for file in (case.image, *case.labels.values())]
+        basis = network.state_dict(), model, digests, self.teaching, self.augmentation, self.copies
+        named = kept(self.publish.output_dir / "training" / "names", lambda: self._match(network, model), *basis)
+        if processes.rank() == 0:
+            for name, numbers in zip(model.names, named, strict=True):
+                print(f"The reference's {name} is clusters {numbers}", file=sys.stderr)
+        return dict(zip(model.names, named, strict=True))
+
+    @torch.no_grad()
+    def _match(self, network: Any, model: Declaration) -> list[list[int]]:
         assert self.reference.case
         sample, inferer = self.teaching.prepared(self.reference.case, model), self.teaching.inferer(model)
         self.augmentation.set_random_state(0)
@@ -165,11 +178,7 @@ class NameClusters(Stage):
         for copy in copies:
             pred = inferer(copy["image"][None].to(self.teaching.device), network.eval())[0]
             clusters.append(((pred.argmax(0).cpu() + 1) * (copy["body"][0] > 0.5)).numpy())
-        named = name_clusters(clusters, [(copy["label"] > 0.5).numpy() for copy in copies])
-        if processes.rank() == 0:
-            for name, numbers in zip(model.names, named, strict=True):
-                print(f"The reference's {name} is clusters {numbers}", file=sys.stderr)
-        return dict(zip(model.names, named, strict=True))
+        return name_clusters(clusters, [(copy["label"] > 0.5).numpy() for copy in copies])
 
 
 class PublishClusters(Stage):

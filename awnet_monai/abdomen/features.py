@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,12 @@ from torch.nn import functional
 
 from awnet_monai.abdomen.grid import Grid, ScanView
 from awnet_monai.engines.progress import progress_bar
+from awnet_monai.engines.training.kept import kept
 from awnet_monai.engines.training.samples import SampleSet
 from awnet_monai.errors import InputError
 from awnet_monai.inference.precision import autocast
 from awnet_monai.inference.separable import blur, resize
-from awnet_monai.io.fingerprint import fingerprint
-from awnet_monai.model.weights import load_tensors, save_tensors
+from awnet_monai.io.fingerprint import content_digest
 
 __all__ = ["ClusterFeaturesd", "Describer", "in_body", "nearest", "with_place"]
 
@@ -74,13 +74,15 @@ class Describer:
 
     def __call__(self, data: Data) -> torch.Tensor:
         """Unit vectors ``(channels, X, Y, Z)`` over the box of a prepared scan, less their mean in its body."""
-        view = data["view"]
-        path = self._folder / f"{fingerprint(self, data['subject'].digest(), view.levels, view.grid, str(view.box))}.pt"
-        if not path.exists():
-            save_tensors(self._tokens(view, data["subject"].affine).half(), path)
-        tokens = functional.normalize(load_tensors(path).float(), dim=0)
+        view, scan = data["view"], data["subject"]
+        basis = scan.digest(), view.levels, view.grid, str(view.box)
+        tokens = functional.normalize(self.kept(lambda: self._tokens(view, scan.affine).half(), *basis).float(), dim=0)
         body = resize(view.inside, tokens.shape[1:])
         return functional.normalize(tokens - (tokens * body).sum((1, 2, 3), keepdim=True) / body.sum(), dim=0)
+
+    def kept(self, compute: Callable[[], Any], *basis: object) -> Any:
+        """As :func:`kept`, in its folder."""
+        return kept(self._folder, compute, self, *basis)
 
     @torch.no_grad()
     def _tokens(self, view: ScanView, affine: Any) -> torch.Tensor:
@@ -112,23 +114,26 @@ class ClusterFeaturesd:
 
     def __init__(self, describer: Describer, components: int = 64, place: float = 0.5, blur_mm: float = 4) -> None:
         self.describer, self.components, self.place, self.blur_mm = describer, components, place, blur_mm
-        self._basis: torch.Tensor | None = None
+        self._axes: torch.Tensor | None = None
 
     @property
     def channels(self) -> int:
         return self.components + 2
 
     def __call__(self, data: Data) -> Data:
-        assert self._basis is not None
-        tokens = functional.normalize(torch.einsum("cxyz,cd->dxyz", self.describer(data), self._basis), dim=0)
+        assert self._axes is not None
+        tokens = functional.normalize(torch.einsum("cxyz,cd->dxyz", self.describer(data), self._axes), dim=0)
         tokens = blur(tokens, (0, 0, self.blur_mm / data["view"].grid.spacing[2]))
         return {**data, "features": with_place(tokens, self.place)}
 
     def fit(self, scans: SampleSet, count: int, seed: int) -> torch.Tensor:
-        """Find the components in ``scans``, and return the centres of ``count`` clusters of features, by k-means.
+        """Find the components in ``scans``, and return the centres of ``count`` clusters of features, by k-means."""
+        basis = self, scans.prepare, [content_digest(case.image) for case in scans.cases], count, seed
+        self._axes, centres = self.describer.kept(lambda: self._fitted(scans, count, seed), *basis)
+        return centres
 
-        Tokens near the skin count for less, or the body's wall would take half of the clusters.
-        """
+    def _fitted(self, scans: SampleSet, count: int, seed: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Tokens near the skin count for less, or the body's wall would take half of the clusters."""
         random = torch.Generator().manual_seed(seed)
         chosen = torch.randperm(len(scans), generator=random)[:_FITTED_SCANS].tolist()
 
@@ -144,14 +149,14 @@ class ClusterFeaturesd:
             return torch.cat(parts)
 
         axes = torch.linalg.eigh(torch.cov(sample(self.describer).T)).eigenvectors.flip(1)
-        self._basis = functional.pad(axes, (0, self.components - axes.shape[1]))
+        self._axes = functional.pad(axes, (0, self.components - axes.shape[1]))
         points = sample(lambda data: self(data)["features"])
         centres = points[torch.randint(len(points), (count,), generator=random)]
         for _ in range(30):
             members = nearest(points, centres)[:, 0]
             sizes = members.bincount(minlength=count)[:, None]
             centres = (torch.zeros_like(centres).index_add(0, members, points) / sizes).where(sizes > 0, centres)
-        return centres
+        return self._axes, centres
 
 
 def _depth(view: ScanView) -> torch.Tensor:

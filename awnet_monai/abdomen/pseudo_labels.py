@@ -54,6 +54,9 @@ class MaskFolder:
 
         An organ that is not found, or has under ``least_confidence``, stays unlabelled. A scan with none is left out,
         unless that is so of them all: then they keep the masks that they had.
+
+        A training resumes only on the very same masks. So none is rewritten, and ``source`` holds nothing that
+        another processor would round otherwise.
         """
         own, model = [case for case in progress.cases if case.labels and not case.model_labelled], progress.model
         scans, made = [case for case in progress.cases if not case.labels or case.model_labelled], []
@@ -95,7 +98,7 @@ class MaskFolder:
             with naming(case.path):
                 data = source if case is family[0] else self._carry(source, case, model)
             for name, mask in segmentation_of(data, model).masks.items():
-                if name in kept and mask.any():
+                if name in kept and mask.any() and not own[name].exists():
                     with atomic(own[name]) as partial:
                         data["subject"].write(mask, partial)
 
@@ -150,9 +153,10 @@ class LabelByMatching(Stage):
 
     def run(self, progress: Progress) -> None:
         teaching, model = self.masks.teaching, progress.model
-        known, shares = [], []
+        known, shares, digests = [], [], []
         for case in [case for case in progress.cases if case.labels][:_MATCHED_SCANS]:
             tokens = self._tokens(data := teaching.prepared(case, model))
+            digests.append([content_digest(file) for file in (case.image, *case.labels.values())])
             known.append(in_body(tokens, data["body"]))
             shares.append(in_body(data["label"].nan_to_num(0), data["body"], tokens.shape[1:]))
         examples, labels = torch.cat(known), torch.cat(shares)
@@ -164,7 +168,7 @@ class LabelByMatching(Stage):
             result: Data = finish(teaching.refinement, model)({**data, "pred": pred})
             return result
 
-        self.masks.label(progress, masker, (examples, labels))
+        self.masks.label(progress, masker, (self.describer, self.place, model, digests))
         progress.add_step("Labels were carried to the other scans by DINOv2's self-supervised features.")
 
     def _tokens(self, data: Data) -> torch.Tensor:

@@ -11,7 +11,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awnet_monai import AttentionWNet3D, RandWarpd, Segmenter, load_network, save_model
+from awnet_monai import AttentionWNet3D, Describer, RandWarpd, Segmenter, load_network, save_model
 from awnet_monai.abdomen.clusters import name_clusters
 from awnet_monai.abdomen.transfer import carry_mask
 from awnet_monai.bundle.configs import open_config
@@ -91,6 +91,18 @@ def test_one_label_is_carried_to_the_other_scans(data, features, tmp_path):
     assert min(dice(read(masks[at]), read(data / f"labels/{at + 1}.nii.gz")) for at in (0, 1)) > 0.8
     assert "1 with their own labels, and 2 model-labelled" in (tmp_path / "b/docs/README.md").read_text()
     assert not (tmp_path / "b/models/clusters.pt").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--config", "one_label"]], ids=["no label", "one"])
+def test_it_resumes_on_a_processor_that_rounds_otherwise(data, features, tmp_path, monkeypatch, capsys, flags):
+    assert train(data, tmp_path / "b", *flags, features=features, epoch_length=1) == (0, "")
+    real, masks = Describer.__call__, sorted(tmp_path.glob("b/training/masks-*"))
+    monkeypatch.setattr(Describer, "__call__", lambda *arguments: real(*arguments).bfloat16().float())
+    monkeypatch.setattr("awnet_monai.abdomen.clusters.name_clusters", lambda *_: [[1, 2, 3, 4]])
+    assert train(data, tmp_path / "b", *flags, features=features, epoch_length=1) == (0, "")
+    told = capsys.readouterr().err
+    assert ("Resuming" in told, "afresh" in told) == (True, False)
+    assert sorted(tmp_path.glob("b/training/masks-*")) == masks
 
 
 @pytest.mark.slow
@@ -212,6 +224,15 @@ def test_each_overlay_trains_on_its_own_scans_and_their_companions(chaos, tmp_pa
     )
     seen = [read_model(tmp_path / f"models/{name}.pt", "liver").declaration.history for name in ("clusters", "model")]
     assert [len(history.trained) for history in seen] == [clustered, trained]
+
+
+def test_a_missing_mask_is_made_again_and_the_others_of_its_subject_are_left(chaos, tmp_path):
+    options = {**TINY_LIVER, "epoch_length": 1, "clusters": [1, 2, 3, 4], "spacing": [[8, 8], [8, 8], [10, 10]]}
+    assert awnet("train", "liver", chaos, "-o", tmp_path, **options) == (0, "")
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.glob("training/masks-*/*")}
+    (lost := min(written, key=written.get)).unlink()
+    assert awnet("train", "liver", chaos, "-o", tmp_path, **options) == (0, "")
+    assert [path for path, time in written.items() if path.stat().st_mtime_ns != time] == [lost]
 
 
 def test_the_supervised_overlay_reads_every_label_in_every_sequence(chaos, tmp_path):
