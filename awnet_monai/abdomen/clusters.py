@@ -21,7 +21,7 @@ from awnet_monai.engines.training.stages import Progress, Stage
 from awnet_monai.engines.training.trainer import Trainer
 from awnet_monai.errors import UsageError
 from awnet_monai.inference.morphology import largest_pieces
-from awnet_monai.io.fingerprint import content_digest
+from awnet_monai.io.fingerprint import case_digests
 from awnet_monai.model.declaration import Declaration, History, by_structure
 from awnet_monai.model.values import listed
 from awnet_monai.model.weights import load_network, read_model
@@ -160,8 +160,7 @@ class NameClusters(Stage):
     def _name(self, network: Any, model: Declaration) -> dict[str, list[int]]:
         case = self.reference.case
         assert case
-        digests = [content_digest(file) for file in (case.image, *case.labels.values())]
-        basis = network.state_dict(), model, digests, self.teaching, self.augmentation, self.copies
+        basis = network.state_dict(), model, case_digests(case), self.teaching, self.augmentation, self.copies
         named = kept(self.publish.output_dir / "training" / "names", lambda: self._match(network, model), *basis)
         if processes.rank() == 0:
             for name, numbers in zip(model.names, named, strict=True):

@@ -18,7 +18,7 @@ from awnet_monai.engines.training.samples import SampleSet
 from awnet_monai.errors import InputError
 from awnet_monai.inference.precision import autocast
 from awnet_monai.inference.separable import blur, resize
-from awnet_monai.io.fingerprint import content_digest
+from awnet_monai.io.fingerprint import case_digests
 
 __all__ = ["ClusterFeaturesd", "Describer", "in_body", "nearest", "with_place"]
 
@@ -128,7 +128,7 @@ class ClusterFeaturesd:
 
     def fit(self, scans: SampleSet, count: int, seed: int) -> torch.Tensor:
         """Find the components in ``scans``, and return the centres of ``count`` clusters of features, by k-means."""
-        basis = self, scans.prepare, [content_digest(case.image) for case in scans.cases], count, seed
+        basis = self, scans.prepare, [case_digests(case) for case in scans.cases], count, seed
         self._axes, centres = self.describer.kept(lambda: self._fitted(scans, count, seed), *basis)
         return centres
 

@@ -23,7 +23,7 @@ from awnet_monai.inference.transforms import confidence_of
 from awnet_monai.io.atomic import atomic
 from awnet_monai.io.cases.case import Case
 from awnet_monai.io.files import stem
-from awnet_monai.io.fingerprint import content_digest, fingerprint
+from awnet_monai.io.fingerprint import case_digests, content_digest, fingerprint
 from awnet_monai.model.declaration import Declaration
 from awnet_monai.model.weights import load_network
 from awnet_monai.networks.wnet3d import AttentionWNet3D
@@ -156,7 +156,7 @@ class LabelByMatching(Stage):
         known, shares, digests = [], [], []
         for case in [case for case in progress.cases if case.labels][:_MATCHED_SCANS]:
             tokens = self._tokens(data := teaching.prepared(case, model))
-            digests.append([content_digest(file) for file in (case.image, *case.labels.values())])
+            digests.append(case_digests(case))
             known.append(in_body(tokens, data["body"]))
             shares.append(in_body(data["label"].nan_to_num(0), data["body"], tokens.shape[1:]))
         examples, labels = torch.cat(known), torch.cat(shares)

@@ -10,11 +10,12 @@ from types import CodeType, FunctionType
 import numpy as np
 import torch
 
+from awnet_monai.io.cases.case import Case
 from awnet_monai.io.dicom.stacks import Stack
 from awnet_monai.io.files import checksum, walk
 from awnet_monai.io.images.volume_files import VolumeFile
 
-__all__ = ["content_digest", "fingerprint"]
+__all__ = ["case_digests", "content_digest", "fingerprint"]
 
 
 def fingerprint(*parts: object) -> str:
@@ -30,6 +31,11 @@ def content_digest(source: object) -> str:
     if isinstance(source, VolumeFile):
         return fingerprint([checksum(path) for path in source.files()], source.index)
     return fingerprint([checksum(path) for path in _files(source)]) if isinstance(source, Path) else ""
+
+
+def case_digests(case: Case) -> list[str]:
+    """Digest the content of each file that a training reads of a case."""
+    return [content_digest(source) for source in (case.image, case.fov, *case.labels.values())]
 
 
 def _files(path: Path) -> list[Path]:

@@ -23,7 +23,7 @@ from awnet_monai.errors import AwnetError, UsageError
 from awnet_monai.format1.checkpoint import continues
 from awnet_monai.inference.precision import autocast, channels_last, lay_out
 from awnet_monai.io.atomic import keep_aside
-from awnet_monai.io.fingerprint import content_digest, fingerprint
+from awnet_monai.io.fingerprint import case_digests, fingerprint
 from awnet_monai.model.weights import FORMAT, load_tensors, save_tensors
 
 __all__ = ["Trainer"]
@@ -140,9 +140,7 @@ class Trainer(monai.engines.Trainer):
             self.dataset.balance,
         )
         transforms = (self.dataset.prepare, self.dataset.transform)
-        data = [
-            [content_digest(s) for s in (case.image, case.fov, *case.labels.values())] for case in self.dataset.cases
-        ]
+        data = [case_digests(case) for case in self.dataset.cases]
         self._run_id = fingerprint(self._weights(), data, transforms, self.objective, recipe)
         lay_out(self.network.to(state.device))
         self.optimizer = (
