@@ -39,11 +39,6 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path not in slow)
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-
-
 @pytest.fixture(autouse=True)
 def _isolate(monkeypatch):
     monkeypatch.setattr(sys, "excepthook", sys.excepthook)
@@ -81,6 +76,17 @@ def coarse(tmp_path_factory):
         saved = read_model(path, "retina")
         replace(saved, declaration=saved.declaration.revised(diameters=[384, 384])).save(path)
     return bundle
+
+
+@pytest.fixture(scope="session")
+def features(tmp_path_factory):
+    """A folder as the hub has it, with a small DINOv2 of random weights. Those still tell brightnesses apart."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    shape = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=4, image_size=32)
+    Dinov2Model(shape).save_pretrained(folder := tmp_path_factory.mktemp("features"))
+    return folder
 
 
 @pytest.fixture(scope="session")

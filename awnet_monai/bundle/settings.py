@@ -112,7 +112,8 @@ _BOTH = {
     **dict.fromkeys(("widths", "cluster_widths"), _WIDTHS),
     **dict.fromkeys(("window", "stride"), _SIZES.auto),
     **dict.fromkeys(("sequence", "other_sequences"), _SEQUENCES),
-    **dict.fromkeys(("device", "format", "layer"), _TEXT),
+    **dict.fromkeys(("format", "layer"), _TEXT),
+    "device": _Kind(Annotated[str, BeforeValidator(str)], "a name"),  # or a torch.device
     "dataset_dir": (_PATH | _PATH.several).optional,
     "precision": _one_of("auto", "float32", "bfloat16"),
     "optimizer": _one_of("adamw", "muon"),

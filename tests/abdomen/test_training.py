@@ -51,17 +51,6 @@ def test_a_mask_is_carried_across_contrast_and_breath():
     assert dice(carry_mask(liver, Volume(scan, affine), other) > 0.5, liver) > 0.97
 
 
-@pytest.fixture(scope="module")
-def features(tmp_path_factory):
-    """A folder as the hub has it, with a small DINOv2 of random weights. Those still tell brightnesses apart."""
-    from transformers import Dinov2Config, Dinov2Model
-
-    torch.manual_seed(0)
-    shape = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=1, patch_size=4, image_size=32)
-    Dinov2Model(shape).save_pretrained(folder := tmp_path_factory.mktemp("features"))
-    return folder
-
-
 def score(bundle):
     scan, liver, affine = phantom(seed=9, spacing=(4, 4, 8))
     return dice(Segmenter("liver", bundle)(scan, affine=affine).mask, liver)
