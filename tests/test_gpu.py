@@ -13,6 +13,7 @@ from tests.samples import TINY_LIVER, TINY_RETINA, fundus, photo_set, save, scan
 
 GPU = "mock" if "tests.mock_gpu" in sys.modules else "cuda"
 BOTH = "cpu", GPU
+MIXED = "bfloat16" if GPU == "cuda" else "float32"  # the mock has no autocast
 pytestmark = pytest.mark.skipif(GPU == "cuda" and not torch.cuda.is_available(), reason="needs a GPU")
 
 
@@ -69,9 +70,9 @@ def test_a_training_resumes_and_is_scored(tmp_path, features, capsys, task, over
 
 
 @pytest.mark.parametrize("task", ["retina", "liver"])
-def test_fine_tuned_weights_run_without_a_gpu(tmp_path, task):
+def test_weights_fine_tuned_in_mixed_precision_run_without_a_gpu(tmp_path, task):
     data = photo_set(tmp_path / "data", 1) if task == "retina" else scan_set(tmp_path / "data", 1)
-    settings = {"epochs": 1, "epoch_length": 1, "device": GPU}
+    settings = {"epochs": 1, "epoch_length": 1, "device": GPU, "precision": MIXED}
     assert awnet("train", task, data, "-o", tmp_path / "b", "--finetune", **settings) == (0, "")
     command = ["awnet", "segment", task, data / "images", "-o", tmp_path / "out", "--bundle", tmp_path / "b"]
     run(*command, env={**ENV, "CUDA_VISIBLE_DEVICES": ""})

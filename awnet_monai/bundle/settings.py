@@ -67,6 +67,7 @@ def _one_of(*words: str) -> _Kind:
 
 
 _PATH, _TEXT, _SWITCH = _Kind(Path, "a path"), _Kind(str, "a word"), _Kind(bool, "true or false")
+_AS_TEXT = _Kind(Annotated[str, BeforeValidator(str)], "a text")  # also from a series' number, or a torch.device
 _COUNT = _Kind(Count, "a whole number from 1 up")
 _WHOLE = _number(int, "a whole number from 0 up", ge=0, lt=2**32)
 _AMOUNT = _number(float, "a number from 0 up", ge=0, allow_inf_nan=False)
@@ -113,7 +114,7 @@ _BOTH = {
     **dict.fromkeys(("window", "stride"), _SIZES.auto),
     **dict.fromkeys(("sequence", "other_sequences"), _SEQUENCES),
     **dict.fromkeys(("format", "layer"), _TEXT),
-    "device": _Kind(Annotated[str, BeforeValidator(str)], "a name"),  # or a torch.device
+    "device": _AS_TEXT,
     "dataset_dir": (_PATH | _PATH.several).optional,
     "precision": _one_of("auto", "float32", "bfloat16"),
     "optimizer": _one_of("adamw", "muon"),
@@ -140,7 +141,7 @@ _BOTH = {
     "part": _PART,
     "companions": _PART.several.auto,
     "segment": _TEXT.auto,
-    "series": _Kind(Annotated[str, BeforeValidator(str)], "a text").several.optional,
+    "series": _AS_TEXT.several.optional,
     "other_body_parts": _TEXT.several,
 }
 SETTINGS = {
